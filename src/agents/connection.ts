@@ -12,7 +12,7 @@ export interface Connection {
   readonly model: string | null;
   /** Shakes hands, with no model call, and describes the agent in a few words. */
   greet(): Promise<string>;
-  /** Starts the conversation, or takes up the one in `resume`; true if it did that. */
+  /** Greets the agent, and starts the conversation or takes up the one in `resume`; true if it did that. */
   begin(): Promise<boolean>;
   /** May reject. */
   turn(text: string): Promise<TurnEnd>;

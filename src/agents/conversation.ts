@@ -65,7 +65,6 @@ export class Conversation implements Session {
   async open(signal: AbortSignal): Promise<Connection> {
     try {
       return await this.start(signal, async (connection) => {
-        await connection.greet();
         this.resumed = await connection.begin();
         if (this.#state && !this.resumed) this.#notice(STARTING_ANEW);
         return connection;

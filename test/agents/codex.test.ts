@@ -31,6 +31,26 @@ test("Codex starts under a login shell that keeps the operator's PATH, and gets 
   ]);
 });
 
+test("the thread is asked for before the greeting is answered, and each answer has the whole time limit", async () => {
+  const slow = `read -r; read -r; read -r
+sleep 2; echo '{"id":1,"result":{}}'
+sleep 2; echo '{"id":2,"result":{"thread":{"id":"t"}}}'
+read -r`;
+  const { open } = await rig({ slow });
+  expect((await open({ table: { command: "bash slow" }, block: { read_timeout_ms: 3900 } })).resumed).toBe(false);
+});
+
+test.each([
+  ["a new thread", undefined],
+  ["a resumed one", { threadId: "t", totals: {} }],
+])("a refused greeting is the error, not the refusal of %s that follows from it", async (_name, resume) => {
+  const rude = `read -r; echo '{"id":1,"error":{"message":"unknown client"}}'; read -r
+for id in 2 3; do read -r; echo '{"id":'$id',"error":{"message":"Not initialized"}}'; done`;
+  const { open, processes } = await rig({ rude });
+  await expect(open({ table: { command: "bash rude" }, resume })).rejects.toThrow("`initialize`: unknown client");
+  expect(processes()).toEqual([]);
+});
+
 test("a turn's end is noticed in the same read as its start", async () => {
   const burst = String.raw`#!/bin/bash
 read -r; echo '{"id":1,"result":{}}'; read -r

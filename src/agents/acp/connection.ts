@@ -95,6 +95,7 @@ export class AcpConnection implements Connection {
   }
 
   async begin(): Promise<boolean> {
+    await this.greet();
     const { place, tools } = this.#options;
     const setup: NewSessionRequest = { cwd: place.cwd, mcpServers: [] };
     if (tools.length > 0) {

@@ -63,6 +63,7 @@ export class ClaudeConnection implements Connection {
   }
 
   async begin(): Promise<boolean> {
+    await this.greet();
     if (this.#resumeId === undefined) return false;
     const totals = await this.#askTotals();
     if (totals) this.#meter.settle(totals);

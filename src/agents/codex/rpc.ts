@@ -30,9 +30,11 @@ export class Rpc {
     this.link = startLink(settings, launch, { onEvent: listener.onEvent, onMessage: (each) => this.#receive(each) });
   }
 
-  async request<T>(method: string, params: object, schema: z.ZodType<T>): Promise<T> {
+  /** `ahead` is an earlier request that this one needs. Its failure is this one's, and its time is not. */
+  async request<T>(method: string, params: object, schema: z.ZodType<T>, ahead?: Promise<unknown>): Promise<T> {
     const id = this.post(method, params);
     const reply = new Promise<Record<string, unknown>>((resolve) => this.#pending.set(id, resolve));
+    await ahead;
     const { result, error } = await this.link.answer(reply, method, this.#settings.readTimeoutMs);
     const parsed = schema.safeParse(result);
     if (!error && parsed.success) return parsed.data;
