@@ -1,9 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Issue } from "../model/issue.ts";
+import { oneAtATime } from "../model/queue.ts";
 import type { Tracker } from "../trackers/tracker.ts";
-
-/** The least time between two requests. It makes for fuller batches when many turns end together. */
-const SPACING_MS = 30;
 
 /**
  * Reads single issues in batches: those asked for while one request is under way share the next. None joins a request
@@ -11,7 +8,7 @@ const SPACING_MS = 30;
  */
 export class Refresher {
   readonly #tracker: Tracker;
-  #previous: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
   #next: { readonly ids: Set<string>; readonly issues: Promise<Issue[]> } | undefined;
 
   constructor(tracker: Tracker) {
@@ -22,12 +19,11 @@ export class Refresher {
   async read(id: string): Promise<Issue | null> {
     if (this.#next === undefined) {
       const ids = new Set<string>();
-      const issues = this.#previous.then(() => {
+      const issues = this.#inTurn(() => {
         this.#next = undefined;
         return this.#tracker.byIds([...ids]);
       });
       this.#next = { ids, issues };
-      this.#previous = Promise.all([issues.catch(() => {}), this.#previous.then(() => sleep(SPACING_MS))]);
     }
     this.#next.ids.add(id);
     return (await this.#next.issues).find((issue) => issue.id === id) ?? null;
