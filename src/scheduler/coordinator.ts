@@ -22,11 +22,9 @@ import { needsAnnouncing } from "./rules.ts";
 const LISTEN_MS = 200;
 const REPEAT_WARNING_MS = 10 * MINUTE_MS;
 
-/** The events that can change an issue's `Note`. */
+/** The events that can change an issue's `Note`. What a task does to a workspace is learnt when the task ends. */
 const NOTEWORTHY: readonly EventType[] = [
   "run_finished",
-  "workspace_claimed",
-  "workspace_removed",
   "announced",
   "rework_started",
   "approved",
@@ -130,9 +128,12 @@ export class Coordinator {
   #hear({ type, issue_id: id }: RostrumEvent): void {
     if (id === null) return;
     if (type === "issue_saved" || type === "rework_started") this.#loop.push({ type: "touched", id });
-    const record = NOTEWORTHY.includes(type) ? this.#desk.store.journal.record(id) : undefined;
-    const note = record && noteOf(record);
-    if (note) this.#loop.push({ type: "noted", id, note });
+    if (NOTEWORTHY.includes(type)) this.#note(id);
+  }
+
+  #note(id: string): void {
+    const record = this.#desk.store.journal.record(id);
+    if (record) this.#loop.push({ type: "noted", id, note: noteOf(record) });
   }
 
   #perform(decision: Decision): void {
@@ -204,6 +205,8 @@ export class Coordinator {
       pause: this.#pause,
       canceled: controller.signal,
     };
+    // The run starts from the stored record.
+    if (this.#recorder.holds(issue.id)) this.#recorder.flush();
     if (this.#over.signal.aborted) return undefined;
     const runId = standing.kind === "running" ? standing.run_id : claim(dispatch, standing);
     if (runId === undefined) return undefined;
@@ -230,18 +233,19 @@ export class Coordinator {
     return announce(desk, issue, standing, () => this.#assignment.host.observers.drain(issue.id));
   }
 
-  async #remove(issue: Issue): Promise<Issue> {
+  async #remove(issue: Issue): Promise<undefined> {
     const { workflow, store } = this.#desk;
     const record = store.journal.record(issue.id);
     if (record) await this.#assignment.executor.cleanUp(workflow, issue, record, (event) => this.record(issue, event));
-    await this.#recorder.stored();
-    return issue;
   }
 
   async #adoptStrays(): Promise<void> {
     try {
       const { site } = machineFor(this.#desk.workflow, this.#assignment.host);
-      for (const id of await adoptStrays(this.#desk, site)) this.#loop.push({ type: "touched", id });
+      for (const id of await adoptStrays(this.#desk, site)) {
+        this.#note(id);
+        this.#loop.push({ type: "touched", id });
+      }
     } catch (error) {
       this.#report(null, "could not look for the workspaces of terminal issues", error);
     }

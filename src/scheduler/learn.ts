@@ -55,10 +55,12 @@ export function learn(board: Draft, input: Input, rules: Rules, now: number): vo
       return;
     case "task_ended": {
       const { id, seen, failed } = input;
-      const ran = board.tasks.get(id)?.kind === "run";
+      const kind = board.tasks.get(id)?.kind;
+      const note = board.notes.get(id);
       board.tasks.delete(id);
-      if (board.batch && ran) board.batch = { ...board.batch, tried: new Set(board.batch.tried).add(id) };
-      if (seen) board.sightings.set(id, { issue: seen, beat: board.beat, at: now });
+      if (board.batch && kind === "run") board.batch = { ...board.batch, tried: new Set(board.batch.tried).add(id) };
+      if (kind === "remove" && note && !failed) board.notes.set(id, { ...note, hasWorkspace: false });
+      else if (seen) board.sightings.set(id, { issue: seen, beat: board.beat, at: now });
       else board.doubts.set(id, board.beat);
       if (failed) putOff(board, id, now + CHORE_RETRY_MS);
       return;

@@ -35,7 +35,6 @@ export class Recorder {
   readonly #store: Store;
   readonly #onFailure: (error: unknown) => void;
   readonly #waiting: Entry[] = [];
-  readonly #onStored: (() => void)[] = [];
   #timer: NodeJS.Timeout | undefined;
 
   constructor(store: Store, onFailure: (error: unknown) => void) {
@@ -49,15 +48,14 @@ export class Recorder {
     else this.flush();
   }
 
-  /** Settles once all that has been recorded is stored, or has failed to be. It hurries nothing. */
-  async stored(): Promise<void> {
-    if (this.#waiting.length > 0) await new Promise<void>((resolve) => this.#onStored.push(resolve));
+  /** Whether an event of this issue's is still waiting. */
+  holds(issueId: string): boolean {
+    return this.#waiting.some(({ issue }) => issue?.id === issueId);
   }
 
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const resolve of this.#onStored.splice(0)) resolve();
     try {
       if (this.#waiting.length > 0) this.#store.journal.appendAll(this.#waiting.splice(0));
     } catch (error) {

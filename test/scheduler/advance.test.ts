@@ -100,6 +100,14 @@ test.each([
   expect(step(0, refreshed(["a"], ...answer))).toEqual(cleanup);
 });
 
+test("the end of a removal says nothing of the issue, so one that was reopened meanwhile runs", () => {
+  const { step } = scheduler();
+  step(0, polled(issue("a")));
+  expect(step(0, ...finished(issue("a", { state: "Done" }), true))).toEqual(["remove a"]);
+  expect([step(0, { type: "touched", id: "a" }), step(0, refreshed(["a"], issue("a")))]).toEqual([["refresh a"], []]);
+  expect(step(0, { type: "task_ended", id: "a" })).toEqual(["run a"]);
+});
+
 test("a tracker that fails stops no run, and a permanent failure is polled ever more slowly", () => {
   const { step } = scheduler();
   step(0, polled(issue("a")));

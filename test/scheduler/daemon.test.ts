@@ -223,6 +223,22 @@ describe("the daemon", () => {
     ]);
   });
 
+  test("works an issue that was reopened while its workspace was being removed, in a new workspace", async () => {
+    const hooks = { before_remove: `${counted("removing")}; ${waitFor("go")}` };
+    const where = await oneIssue(counted("turns"), { hooks, polling: { interval_ms: 3_600_000 } }, { git: false });
+    const daemon = await where.serve();
+    await expect.poll(() => daemon.stderr).toContain("event=announced");
+    await where.rostrum("issue", "move", "R-1", "Done");
+    await expect.poll(() => where.trace("removing")).toBe("\n");
+    await where.rostrum("issue", "move", "R-1", "Todo");
+    await expect.poll(() => daemon.stderr).toMatch(/event=hook_started.*event=issue_saved/s);
+    where.release("go");
+    await expect.poll(() => daemon.stderr.match(/event=run_finished/g)).toHaveLength(2);
+    const types = (await where.events("R-1")).map(({ type }) => type).filter((type) => /^(run|workspace)_/.test(type));
+    const run = ["run_started", "workspace_claimed", "run_finished"];
+    expect([types, where.trace("turns")]).toEqual([[...run, "workspace_removed", ...run], "\n\n"]);
+  });
+
   test("reloads the workflow, and keeps the last good one while it is broken", async () => {
     const where = await oneIssue(keepPrompt(), { polling: { interval_ms: 3_600_000 } }, { prompt: "First version" });
     const good = readFileSync(join(where.dir, "WORKFLOW.md"), "utf8");

@@ -120,22 +120,29 @@ class World {
     this.running.get(id).stopped = true;
   }
 
-  chore(id, event) {
+  chore(id, finish) {
     must(!this.running.has(id), "no chore touches a running issue");
     this.pending.push((fails) => {
       const seen = this.tracker.get(id);
       if (fails || !seen) this.tell({ type: "task_ended", id, failed: true });
-      else this.tell(this.store(id, event(seen)), { type: "task_ended", id, seen });
+      else finish(seen);
     });
   }
 
   announce({ issue: { id } }) {
-    this.chore(id, (seen) => ({ type: "announced", fingerprint: fingerprint(seen), issue: seen }));
+    this.chore(id, (seen) => {
+      const noted = this.store(id, { type: "announced", fingerprint: fingerprint(seen), issue: seen });
+      this.tell(noted, { type: "task_ended", id, seen });
+    });
   }
 
   remove({ issue: { id, state } }) {
     must(state === "Done", "only a terminal issue loses its workspace");
-    this.chore(id, () => ({ type: "workspace_removed" }));
+    must(noteOf(this.records.get(id)).hasWorkspace, "a workspace is removed once");
+    this.chore(id, () => {
+      this.store(id, { type: "workspace_removed" });
+      this.tell({ type: "task_ended", id });
+    });
   }
 
   act([kind, a, b]) {
