@@ -176,6 +176,8 @@ export class Coordinator {
   /** `work` gives the issue as it left it, if it knows. */
   #task(issue: Issue, work: () => Promise<Issue | undefined>): void {
     const { id } = issue;
+    // A task starts from the stored record, which may be ahead of the note that it was decided on.
+    if (this.#recorder.holds(id)) this.#recorder.flush();
     const task = work()
       .then(
         (seen): Input => ({ type: "task_ended", id, seen }),
@@ -205,8 +207,6 @@ export class Coordinator {
       pause: this.#pause,
       canceled: controller.signal,
     };
-    // The run starts from the stored record.
-    if (this.#recorder.holds(issue.id)) this.#recorder.flush();
     if (this.#over.signal.aborted) return undefined;
     const runId = standing.kind === "running" ? standing.run_id : claim(dispatch, standing);
     if (runId === undefined) return undefined;
@@ -236,7 +236,8 @@ export class Coordinator {
   async #remove(issue: Issue): Promise<undefined> {
     const { workflow, store } = this.#desk;
     const record = store.journal.record(issue.id);
-    if (record) await this.#assignment.executor.cleanUp(workflow, issue, record, (event) => this.record(issue, event));
+    if (!record || !noteOf(record).hasWorkspace) return;
+    await this.#assignment.executor.cleanUp(workflow, issue, record, (event) => this.record(issue, event));
   }
 
   async #adoptStrays(): Promise<void> {
