@@ -1,4 +1,5 @@
 import type { JsonObject } from "../model/json.ts";
+import { didYouMeanOrList } from "../model/problem.ts";
 import { NO_USAGE } from "../model/usage.ts";
 
 /**
@@ -74,4 +75,9 @@ export function isVerdict(operation: string): boolean {
 
 export function operations(): string[] {
   return Object.keys(HOOK_EVENTS).sort();
+}
+
+/** `written` is the user's own spelling of `operation`. */
+export function unknownEventMessage(written: string, operation: string): string {
+  return `unknown hook event \`${written}\`${didYouMeanOrList(operation, operations(), "events")}`;
 }

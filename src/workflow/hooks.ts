@@ -1,9 +1,9 @@
 import type * as z from "zod";
 import { asDeclared, DEFAULT_AGENT, type Hook, type RunnableHook, type SkillHook } from "../hooks/declaration.ts";
-import { isKnownOperation, isVerdict, operations } from "../hooks/events.ts";
+import { isKnownOperation, isVerdict, operations, unknownEventMessage } from "../hooks/events.ts";
 import { DEFAULT_HOOK_TIMEOUT_MS } from "../hooks/script.ts";
 import { isMap } from "../model/json.ts";
-import { didYouMeanOrList, type KeyPath, type Problem } from "../model/problem.ts";
+import type { KeyPath, Problem } from "../model/problem.ts";
 import { canonical, type Format, QUOTE_BRACES } from "./document.ts";
 import type { Reader } from "./reader.ts";
 import { hookSchema, hookTimeoutSchema, TOP_LEVEL, text } from "./schema.ts";
@@ -113,9 +113,8 @@ function readEntry(reader: Reader, { value, path, key }: Written, timeoutMs: num
   }
   const operation = isKnownOperation(canonical(name)) ? canonical(name) : name;
   if (!isKnownOperation(operation)) {
-    const hint = didYouMeanOrList(canonical(name), operations(), "events");
     const place = key === undefined ? at(entry.event === undefined ? "operation" : "event") : ["hooks", key];
-    reader.error("unknown_operation", place, `unknown hook event \`${name}\`${hint}`, key ? "key" : "value");
+    reader.error("unknown_operation", place, unknownEventMessage(name, canonical(name)), key ? "key" : "value");
   }
 
   const fault = faultOf(operation, entry);

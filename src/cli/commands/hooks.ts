@@ -1,7 +1,6 @@
 import { asDeclared, declares, describeHook, type Hook } from "../../hooks/declaration.ts";
-import { HOOK_EVENTS, isKnownOperation, operations } from "../../hooks/events.ts";
+import { HOOK_EVENTS, isKnownOperation, unknownEventMessage } from "../../hooks/events.ts";
 import { RostrumError } from "../../model/error.ts";
-import { didYouMeanOrList } from "../../model/problem.ts";
 import { localMachine } from "../../runner/machine.ts";
 import { reviewAlone, type Trial, tryHooks } from "../../runner/solo.ts";
 import { canonical } from "../../workflow/document.ts";
@@ -40,10 +39,7 @@ export function events(options: Options): ExitCode {
 /** Tries one event's hooks, with a sample payload. Nothing is stored. */
 export function run(name: string, options: Options & { readonly issue?: string }): Promise<ExitCode> {
   const event = canonical(name);
-  if (!isKnownOperation(event)) {
-    const hint = didYouMeanOrList(event, operations(), "events");
-    throw new RostrumError("usage", `unknown hook event \`${name}\`${hint}`);
-  }
+  if (!isKnownOperation(event)) throw new RostrumError("usage", unknownEventMessage(name, event));
   const workflow = workflowFrom(loadFrom(options));
   const gate = event === "create_review" ? workflow.createReview : null;
   if (gate === null && !declares(workflow.hooks, event)) {

@@ -22,7 +22,7 @@ import { type Tracker, TrackerError } from "../tracker.ts";
 import { documentOf, markdownOf } from "./document.ts";
 
 const PREFIX = "/rest/api/3";
-/** The most that a bulk fetch takes, and that a search gives with fields. */
+/** The most that a bulk fetch takes. A search may give fewer, even before its last page. */
 const PAGE_SIZE = 100;
 
 const named = z.object({ name: required });
