@@ -65,7 +65,7 @@ class Cluster implements Executor {
   }
 
   async run(workflow: Workflow, request: RunRequest, ports: RunPorts, canceled: AbortSignal): Promise<Outcome> {
-    const errand = { workflow, request, ports, site: machineFor(workflow, this.#host).site };
+    let errand = { workflow, request, ports, site: machineFor(workflow, this.#host).site };
     const warn = (message: string): void => ports.emit({ type: "warning", message });
     let holder = holderOf(request.record);
     let result = this.#counter.isInherited(request)
@@ -90,6 +90,7 @@ class Cluster implements Executor {
         const loss = outcome?.error ?? `the worker${worker ? ` ${worker}` : ""} was lost`;
         if (++losses === MOST_LOSSES) return { status: "failed", error: `${loss}, the ${losses}th time in this run` };
         warn(`${loss}; starting a new attempt`);
+        errand = { ...errand, request: { ...request, afterLoss: true } };
         holder = holderOf(this.#store.journal.recordOf(request.issue));
       }
     }

@@ -8,6 +8,7 @@ import { Family } from "../process/family.ts";
 import { isRealFolder, removeWorkspace } from "../workspace/remove.ts";
 import type { Machine } from "./ports.ts";
 import { firingOf } from "./run.ts";
+import type { Situation } from "./situation.ts";
 
 /** Runs `before_remove`, saves unsaved work, and removes the issue's workspace. */
 export async function cleanUp(machine: Machine, issue: Issue, record: IssueRecord, emit: Emit): Promise<void> {
@@ -15,12 +16,21 @@ export async function cleanUp(machine: Machine, issue: Issue, record: IssueRecor
   const { workspace } = record;
   if (workspace === null) return;
   await observers.drain(issue.id);
-  const owner = randomUUID();
   const situation = { workflow, issue, record, batchId: null, step: null };
-  const firing = firingOf({ ...machine, env: ownedBy(machine.env, owner) }, situation, "before_remove", {}, emit);
-  if (firing.hooks.length > 0 && isRealFolder(workspace.path)) {
-    await fire(firing);
-    await new Family(owner).end();
-  }
+  if (isRealFolder(workspace.path)) await fireAlone(machine, situation, "before_remove", emit);
   emit({ type: "workspace_removed", saved: await removeWorkspace(site, workspace, workflow.tracker.kind === "local") });
+}
+
+/** Runs cleanup hooks outside a run, so what they leave in the background ends with the last of them. */
+export async function fireAlone(
+  machine: Machine,
+  situation: Situation,
+  event: "after_run" | "before_remove",
+  emit: Emit,
+): Promise<void> {
+  const owner = randomUUID();
+  const firing = firingOf({ ...machine, env: ownedBy(machine.env, owner) }, situation, event, {}, emit);
+  if (firing.hooks.length === 0) return;
+  await fire(firing);
+  await new Family(owner).end();
 }

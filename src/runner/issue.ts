@@ -4,7 +4,7 @@ import type { WorkspaceRef } from "../model/record.ts";
 import { Family } from "../process/family.ts";
 import { TemplateRenderError } from "../template/fault.ts";
 import { LocatedError } from "../template/located.ts";
-import { openWorkspace } from "../workspace/open.ts";
+import { isReady, openWorkspace } from "../workspace/open.ts";
 import { Halt, isFailure, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Machine, RunPorts, RunRequest } from "./ports.ts";
 import { reviewIssue } from "./review.ts";
@@ -30,12 +30,13 @@ export async function runIssue(
 
 /** All that is left to do, if an earlier run got past its steps and then crashed or failed to deliver. */
 function remainder(run: Run): Promise<Outcome> | undefined {
-  const { progress, last_run } = run.record;
+  const { progress, workspace } = run.record;
   const done = progress.finished && progress.steps.some(({ status }) => status !== "skipped");
   const outcome =
     progress.ending ?? (done ? { status: "succeeded" as const, error: null, goesOn: run.workflow.continuous } : null);
   if (outcome === null || progress.wording !== wording(run.issue)) return undefined;
-  return (last_run?.status === "canceled" ? run.fire("after_run", {}) : Promise.resolve()).then(() => outcome);
+  const owed = run.request.afterLoss && isReady(workspace, run.machine.site);
+  return (owed ? run.fire("after_run", {}) : Promise.resolve()).then(() => outcome);
 }
 
 async function work(run: Run): Promise<Outcome> {

@@ -15,6 +15,8 @@ export interface RunRequest {
   readonly issue: Issue;
   readonly record: IssueRecord;
   readonly tools: readonly ToolSpec[];
+  /** A worker was lost with this run, perhaps in `after_run`. */
+  readonly afterLoss?: boolean;
 }
 
 /** What a run needs from whoever has the tracker and the store. */

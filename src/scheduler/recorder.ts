@@ -1,3 +1,4 @@
+import { declares } from "../hooks/declaration.ts";
 import type { EventType, Happening } from "../model/event.ts";
 import type { IssueBrief } from "../model/record.ts";
 import type { Entry } from "../store/journal.ts";
@@ -22,11 +23,14 @@ const CAN_WAIT: ReadonlySet<EventType> = new Set([
 
 const LONGEST_WAIT_MS = 50;
 
-function canWait(happening: Happening, { continuous }: Workflow): boolean {
-  // A folder that nobody claimed is adopted, where a branch is not; and bare `react` takes another turn in any case.
-  if (happening.type === "workspace_claimed") return happening.workspace.mode === "directory";
+function canWait(happening: Happening, { continuous, hooks }: Workflow): boolean {
+  // A folder that nobody claimed is adopted, where a branch is not; but a restart runs `after_run` only in one it knows.
+  if (happening.type === "workspace_claimed") {
+    return happening.workspace.mode === "directory" && !declares(hooks, "after_run");
+  }
   // A workspace that is gone is simply removed again, but where its work went can be told only once.
   if (happening.type === "workspace_removed") return happening.saved === null;
+  // Bare `react` takes another turn in any case.
   return CAN_WAIT.has(happening.type) || (continuous && happening.type === "step_finished");
 }
 

@@ -67,7 +67,7 @@ export class Service {
       const desk = await this.#prepare(workflow);
       journal.append(null, loadingOf(workflow, loaded.problems));
       executor = await this.#openExecutor(desk, this.#host);
-      await recover(desk, executor);
+      await recover(desk, this.#host, executor);
       journal.expireTranscripts();
       const batch = await plan(desk);
       this.#coordinator = new Coordinator({ desk, batch, host: this.#host, executor });

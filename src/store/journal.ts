@@ -102,6 +102,15 @@ export class Journal {
     return this.#database.documents(sql, type, limit);
   }
 
+  /** The start of an issue's last run, and the loading of the workflow that it ran under. */
+  lastStart(issueId: string): { started?: EventOf<"run_started">; loaded?: EventOf<"workflow_loaded"> } {
+    const start = "(SELECT max(seq) FROM events WHERE issue_id = ? AND type = 'run_started')";
+    const loadings = "issue_id IS NULL AND type = 'workflow_loaded'";
+    const last = <T>(where: string): T | undefined =>
+      this.#database.documents<T>(`SELECT json FROM events WHERE ${where} ORDER BY seq DESC LIMIT 1`, issueId)[0];
+    return { started: last(`seq = ${start}`), loaded: last(`${loadings} AND seq < ${start}`) };
+  }
+
   lastSeq(): number {
     return this.#database.all<{ seq: number | null }>("SELECT max(seq) AS seq FROM events")[0]?.seq ?? 0;
   }

@@ -6,6 +6,7 @@ import type { WorkspaceRef } from "../model/record.ts";
 import { askGit } from "../process/git.ts";
 import { hasGit } from "./contents.ts";
 import { unreadyMark, workspaceKey } from "./paths.ts";
+import { isRealFolder } from "./remove.ts";
 import type { Site } from "./site.ts";
 import { addWorktree, baseCommit, freeBranch, hasBranch, inTurn, repairWorktree } from "./worktree.ts";
 
@@ -34,6 +35,14 @@ export async function openWorkspace(site: Site, opening: Opening): Promise<Works
   const workspace = needsBase ? { ...opened, base: known?.base ?? (await head()) } : opened;
   opening.claim(workspace);
   return workspace;
+}
+
+/** Whether a hook may run in a stored workspace without its being opened: it is still ours, and is not half made. */
+export function isReady(workspace: WorkspaceRef | null, site: Site): boolean {
+  if (!isHere(workspace, site)) return false;
+  const { mode, path } = workspace;
+  if (mode === "in_place") return site.mode === mode && site.home === path;
+  return isRealFolder(path) && !existsSync(unreadyMark(path));
 }
 
 function isHere(workspace: WorkspaceRef | null, { host }: Site): workspace is WorkspaceRef {

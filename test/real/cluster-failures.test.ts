@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { waitFor } from "../support/project.ts";
+import { counted, waitFor } from "../support/project.ts";
 import { isAlive } from "../support/scratch.ts";
 import { cable, clusterProject, watchedAgent } from "../support/temporal.ts";
 import { startTemporal } from "../support/temporal-server.mjs";
@@ -58,6 +58,20 @@ test("after kill -9 of a worker its agent dies, and its issue goes on elsewhere 
   expect((await it.rostrum("run")).code).toBe(0);
   expect(it.git("show", `rostrum/${issue}:second.txt`)).toBe("a\na");
   expect(readdirSync(join(a.root, "~saved"))).toHaveLength(1);
+});
+
+test("a worker that is killed in after_run runs that hook again when it is back, and no step", async () => {
+  const after_run = `${counted("after")}; [ $n -gt 1 ] || sleep 300; ls > "$OUT/saw"`;
+  const it = twoSteps({ hooks: { after_run } });
+  it.release("go");
+  const [a] = await Promise.all([it.worker("a"), it.issues(1)]);
+  const run = it.start("run");
+  await expect.poll(() => it.eventsOf("hook_started")).toHaveLength(1);
+  await expect.poll(() => it.trace("after")).toBe("\n");
+  await a.kill("SIGKILL");
+  await it.worker("a");
+  expect((await run.ended).code).toBe(0);
+  expect([it.trace("saw"), it.starts()]).toEqual([expect.stringContaining("second.txt"), ["R-1 a"]]);
 });
 
 test("after kill -9 of the coordinator its successor takes the runs up, with each event once", async () => {

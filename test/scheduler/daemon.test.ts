@@ -2,28 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { fakeAgents } from "../support/fake-agents.ts";
-import { startLinear } from "../support/linear-server.ts";
-import { inOrder, startModelServer } from "../support/model-server.ts";
-import { counted, keepPrompt, markdown, oneIssue, project, script, waitFor } from "../support/project.ts";
-import { isAlive, writeFiles } from "../support/scratch.ts";
-
-/** A Symphony workflow on a scripted Linear. `worker` is a shell command, or an agent's table. */
-async function symphony(worker, settings = {}, prompt = undefined) {
-  const linear = await startLinear();
-  const workflow = markdown(
-    {
-      polling: { interval_ms: 100 },
-      workspace: { root: "../ws" },
-      codex: { read_timeout_ms: 60_000 },
-      ...settings,
-      tracker: { ...linear.tracker, ...settings.tracker },
-      agents: { worker: typeof worker === "string" ? script(worker) : worker, ...settings.agents },
-    },
-    prompt,
-  );
-  const where = project({ "WORKFLOW.md": workflow }, { env: linear.env, git: false });
-  return { ...where, linear, workspace: ({ identifier }) => join(where.base, "ws", identifier) };
-}
+import { startModelServer } from "../support/model-server.ts";
+import { counted, keepPrompt, oneIssue, waitFor } from "../support/project.ts";
+import { isAlive } from "../support/scratch.ts";
+import { symphony } from "../support/symphony.ts";
 
 /** An agent that ignores its stdin and TERM, with a command in a group of its own. */
 const STUBBORN = `set -m; sleep 300 & trap '' TERM; echo $$ $! >> "$OUT/pids"; wait; sleep 300`;
@@ -147,34 +129,6 @@ describe("the daemon", () => {
     await expect.poll(() => pidsOf(where).some(isAlive)).toBe(false);
   });
 
-  test("after kill -9 resumes the agent's session, with its spend kept", async () => {
-    const model = await startModelServer(inOrder({ shell: "true" }, { hang: true }));
-    const where = await symphony(fakeAgents(model).tables.codex, { tracker: { transitions: { success: "Done" } } });
-    const issue = where.linear.add();
-    const first = await where.serve();
-    await expect
-      .poll(async () => [model.requests.length, (await where.status(issue.identifier))?.usage.total_tokens])
-      .toEqual([2, 120]);
-    await first.kill("SIGKILL");
-    expect((await where.status(issue.identifier)).standing).toBe("interrupted");
-    model.script = () => ({ reply: "Done" });
-    await where.serve();
-    await expect.poll(() => issue.state).toBe("Done");
-    expect(model.requests.at(-1).prompts).toEqual([expect.any(String), expect.stringContaining("was cut off")]);
-    expect(await where.status(issue.identifier)).toMatchObject({ attempts: 2, usage: model.totals });
-  });
-
-  test("makes a workspace anew that kill -9 left half made", async () => {
-    const after_create = `${counted("made")}; touch try$((n)); [ $n -gt 1 ] || sleep 300`;
-    const where = await symphony('ls > "$OUT/saw"; sleep 300', { hooks: { after_create } });
-    const issue = where.linear.add();
-    const first = await where.serve();
-    await expect.poll(() => existsSync(join(where.workspace(issue), "try1"))).toBe(true);
-    await first.kill("SIGKILL");
-    await where.serve();
-    await expect.poll(() => where.trace("saw")).toBe("try2\n");
-  });
-
   test("retries a failure with backoff, and moves and comments on the issue that it parks", async () => {
     const tracker = { transitions: { start: "In Progress", parked: "Backlog" } };
     const where = await symphony(
@@ -207,20 +161,6 @@ describe("the daemon", () => {
       daemon.stderr.match(/could not read the tracker/g),
       daemon.stderr.match(/cannot write the log/g),
     ]).toMatchObject([{ length: 1 }, { length: 1 }]);
-  });
-
-  test("at start removes the workspaces that Symphony left for terminal issues, and no others", async () => {
-    const where = await symphony("true");
-    const [done, waiting] = [where.linear.add({ state: "Done" }), where.linear.add({ state: "Backlog" })];
-    for (const issue of [done, waiting, { identifier: "unrelated" }])
-      writeFiles(where.workspace(issue), { "a.txt": "" });
-    const daemon = await where.serve();
-    await expect.poll(() => daemon.stderr).toContain("event=workspace_removed");
-    expect([done, waiting, { identifier: "unrelated" }].map((issue) => existsSync(where.workspace(issue)))).toEqual([
-      false,
-      true,
-      true,
-    ]);
   });
 
   test("works an issue that was reopened while its workspace was being removed, in a new workspace", async () => {
