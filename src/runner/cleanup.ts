@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { declares } from "../hooks/declaration.ts";
 import { fire } from "../hooks/fire.ts";
 import type { Emit } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
@@ -16,8 +17,9 @@ export async function cleanUp(machine: Machine, issue: Issue, record: IssueRecor
   const { workspace } = record;
   if (workspace === null) return;
   await observers.drain(issue.id);
-  const situation = { workflow, issue, record, batchId: null, step: null };
-  if (isRealFolder(workspace.path)) await fireAlone(machine, situation, "before_remove", emit);
+  if (declares(workflow.hooks, "before_remove") && isRealFolder(workspace.path)) {
+    await fireAlone(machine, { workflow, issue, record, batchId: null, step: null }, "before_remove", emit);
+  }
   emit({ type: "workspace_removed", saved: await removeWorkspace(site, workspace, workflow.tracker.kind === "local") });
 }
 
@@ -29,8 +31,6 @@ export async function fireAlone(
   emit: Emit,
 ): Promise<void> {
   const owner = randomUUID();
-  const firing = firingOf({ ...machine, env: ownedBy(machine.env, owner) }, situation, event, {}, emit);
-  if (firing.hooks.length === 0) return;
-  await fire(firing);
+  await fire(firingOf({ ...machine, env: ownedBy(machine.env, owner) }, situation, event, {}, emit));
   await new Family(owner).end();
 }
