@@ -1,13 +1,17 @@
 import { expect, test } from "vitest";
-import { CLI, counted, keepPrompt, oneIssue, project, runFirst, script, verdict, waitFor } from "../support/project.ts";
+import {
+  CLI,
+  counted,
+  keepPrompt,
+  oneIssue,
+  project,
+  runFirst,
+  runUntil,
+  script,
+  verdict,
+  waitFor,
+} from "../support/project.ts";
 import { isAlive } from "../support/scratch.ts";
-
-/** Starts a batch, and waits until a script has counted itself under `name`. */
-async function runUntil(where, name) {
-  const batch = where.start("run");
-  await expect.poll(() => where.trace(name)).not.toBe("");
-  return batch;
-}
 
 test.each([
   ["success", "accept", "succeeded"],

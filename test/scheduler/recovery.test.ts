@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { fakeAgents } from "../support/fake-agents.ts";
 import { inOrder, startModelServer } from "../support/model-server.ts";
-import { counted, markdown, oneIssue, script } from "../support/project.ts";
+import { counted, markdown, oneIssue, runUntil, script } from "../support/project.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { symphony } from "../support/symphony.ts";
 
@@ -93,14 +93,7 @@ describe("the daemon", () => {
 
 describe("the after_run of a run that was cut off", () => {
   const AGENT = `${counted("agent")}; [ $n -gt 1 ] || sleep 300`;
-
-  /** Kills a batch once a script has counted itself under `name`. */
-  async function crash(where, name, ...args) {
-    const before = where.trace(name);
-    const batch = where.start("run", ...args);
-    await expect.poll(() => where.trace(name)).not.toBe(before);
-    await batch.kill("SIGKILL");
-  }
+  const crash = async (...args) => (await runUntil(...args)).kill("SIGKILL");
 
   test("gets that run's batch and variables, and is no part of the next batch's report", async () => {
     const log = (name) => `echo {{ batch_id }} {{ target }} >> "$OUT/${name}"`;

@@ -128,6 +128,14 @@ export async function runFirst(where, ...args) {
   return { code, stderr, ...run, steps: run.steps.map(({ name, status }) => `${name} ${status}`) };
 }
 
+/** Starts a batch, and waits until a script has counted itself under `name`. */
+export async function runUntil(where, name, ...args) {
+  const before = where.trace(name);
+  const batch = where.start("run", ...args);
+  await expect.poll(() => where.trace(name)).not.toBe(before);
+  return batch;
+}
+
 /** A shell command that counts its own runs, and leaves the count in `$n`. */
 export function counted(name) {
   return `echo >> "$OUT/${name}"; n=$(wc -l < "$OUT/${name}")`;
