@@ -5,11 +5,13 @@ import {
   type ProviderSettings,
   type Section,
 } from "../http/providers.ts";
+import type { Requests } from "./requests.ts";
 
 /** Where the code is hosted, and pull requests are opened. Every method rejects with an `ApiError`. */
 export interface Forge {
   /** The repository's address in the forge's API. A tracker can tell by it whether its issues are in that repository. */
   readonly repositoryUrl: string;
+  readonly requests?: Requests;
   remote(): Promise<GitRemote>;
   /**
    * Opens the pull request for `head`, or updates the one that is open. Gives its address.
