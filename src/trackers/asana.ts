@@ -8,7 +8,7 @@ import type { Tool } from "../model/tool.ts";
 import { IssueParser, isBlocked, issueBody, stateNamed, uniqueById } from "./issue-parser.ts";
 import { restTool } from "./rest-tool.ts";
 import type { TrackerSettings } from "./settings.ts";
-import { linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
+import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
 
 const PAGE_SIZE = 100;
 const LOCATION_FIELDS = "completed,memberships.project.gid,memberships.section.gid,memberships.section.name";
@@ -103,6 +103,10 @@ export class AsanaTracker implements Tracker {
 
   comment(issue: Issue, text: string): Promise<void> {
     return this.#api.write({ method: "POST", path: `${pathOf(issue.id)}/stories`, body: { data: { text } } });
+  }
+
+  async trustedComments(): Promise<IssueComment[]> {
+    throw new Error("this tracker's comments cannot be read");
   }
 
   referenceTo(issue: Issue): IssueReference {

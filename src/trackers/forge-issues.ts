@@ -7,7 +7,7 @@ import { type Blocker, type Issue, type IssueFields, includesName, normalizeIssu
 import type { Tool } from "../model/tool.ts";
 import { IssueParser, isBlocked, uniqueById } from "./issue-parser.ts";
 import { forgeStateOf, labelsAmong, type TrackerSettings } from "./settings.ts";
-import { linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
+import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
 
 /** What differs between the issues of GitHub, GitLab and Gitea. */
 export interface ForgeIssueApi {
@@ -112,6 +112,10 @@ export class ForgeIssueTracker implements Tracker {
 
   comment(issue: Issue, text: string): Promise<void> {
     return this.#issues.comment(Number(issue.id), text);
+  }
+
+  async trustedComments(): Promise<IssueComment[]> {
+    throw new Error("this tracker's comments cannot be read");
   }
 
   referenceTo(issue: Issue, forge: Forge): IssueReference {

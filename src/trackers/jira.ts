@@ -10,7 +10,7 @@ import { IssueParser, isBlocked, issueBody, priorityNamed, stateNamed, uniqueByI
 import { jiraToMarkdown, textToJira } from "./jira-document.ts";
 import { JiraStatuses, statusSchema } from "./jira-statuses.ts";
 import { restTool } from "./rest-tool.ts";
-import { linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
+import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
 
 const PREFIX = "/rest/api/3";
 /** The most that a bulk fetch takes. A search may give fewer, even before its last page. */
@@ -125,6 +125,10 @@ export class JiraTracker implements Tracker {
 
   comment(issue: Issue, text: string): Promise<void> {
     return this.#api.write({ method: "POST", path: `${pathOf(issue)}/comment`, body: { body: textToJira(text) } });
+  }
+
+  async trustedComments(): Promise<IssueComment[]> {
+    throw new Error("this tracker's comments cannot be read");
   }
 
   referenceTo(issue: Issue): IssueReference {

@@ -20,7 +20,7 @@ import {
   STATES,
   VIEWER,
 } from "./linear-graphql.ts";
-import { linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
+import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
 
 const named = z.object({ name: requiredText });
 const blocker = z.object({ id: optionalText, identifier: optionalText, state: optional(named) });
@@ -132,6 +132,10 @@ export class LinearTracker implements Tracker {
 
   comment(issue: Issue, text: string): Promise<void> {
     return this.#mutate(COMMENT, issue, { body: text });
+  }
+
+  async trustedComments(): Promise<IssueComment[]> {
+    throw new Error("this tracker's comments cannot be read");
   }
 
   referenceTo(issue: Issue): IssueReference {

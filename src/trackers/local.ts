@@ -9,7 +9,7 @@ import { type Tool, toolFailure } from "../model/tool.ts";
 import type { Comment } from "../store/local-issue-table.ts";
 import type { Store } from "../store/store.ts";
 import type { TrackerSettings } from "./settings.ts";
-import { linkToIssue, type Tracker } from "./tracker.ts";
+import { type IssueComment, linkToIssue, type Tracker } from "./tracker.ts";
 
 export type IssueDraft = Pick<Issue, "title"> &
   Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url">>;
@@ -58,6 +58,11 @@ export class LocalTracker implements Tracker {
 
   async comment(issue: Issue, text: string): Promise<void> {
     this.addComment(issue, "rostrum", text);
+  }
+
+  /** `rostrum issue comment` stores its text as feedback, so there is nothing more to read. */
+  async trustedComments(): Promise<IssueComment[]> {
+    return [];
   }
 
   referenceTo(issue: Issue): IssueReference {
@@ -172,6 +177,7 @@ export function standaloneTracker(name: string, activeState: string): Tracker {
     find: async (identifier) => (identifier === name ? issue : undefined),
     transition: async () => {},
     comment: async () => {},
+    trustedComments: async () => [],
     referenceTo: linkToIssue,
     tools: () => [],
   };

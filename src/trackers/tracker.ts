@@ -19,10 +19,21 @@ export interface Tracker {
    */
   transition(issue: Issue, state: string): Promise<void>;
   comment(issue: Issue, text: string): Promise<void>;
+  /** What trusted people wrote on the issue, the oldest first. Rostrum's own comments are never among them. */
+  trustedComments(issue: Issue): Promise<IssueComment[]>;
   /** The tracker's own tools for an agent that works on `issue`. */
   tools(issue: Issue): Tool[];
   /** How a pull request on `forge` refers to the issue. */
   referenceTo(issue: Issue, forge: Forge): IssueReference;
+}
+
+export interface IssueComment {
+  /** Stays the same when the comment is edited. It says nothing of order. */
+  readonly id: string;
+  /** The same kind of name as an issue's `author`. */
+  readonly author: string;
+  /** Plain text or Markdown. */
+  readonly text: string;
 }
 
 /** What a tracker's adapter is built from. */
