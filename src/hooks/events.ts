@@ -72,6 +72,18 @@ export const HOOK_EVENTS = {
     payload: { url: "https://example.com/acme/widgets/pull/1" },
   },
   parked: { class: "observer", when: "When an issue is parked", login: false, payload: { reason: "A sample reason." } },
+  merged: {
+    class: "observer",
+    when: "When an issue's work is merged",
+    login: false,
+    payload: { commit: "0123456789abcdef0123456789abcdef01234567", url: "https://example.com/acme/widgets/pull/1" },
+  },
+  paused: {
+    class: "observer",
+    when: "When Rostrum stops starting work",
+    login: false,
+    payload: { what: "worker", reason: "A sample reason.", until: "2026-01-01T12:00:00.000Z" },
+  },
   before_remove: { class: "cleanup", when: "Before a workspace is removed", login: true, payload: {} },
 } as const satisfies Record<string, EventRow>;
 

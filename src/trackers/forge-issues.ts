@@ -103,8 +103,8 @@ export class ForgeIssueTracker implements Tracker {
     } else if (forgeStateOf(fields.state) !== meaning) {
       await this.#issues.setOpen(number, meaning === "open");
     }
-    const { start, success, parked } = this.#settings.transitions;
-    const stale = labelsAmong(start, success, parked).filter((name) => !includesName([state], name));
+    const { start, success, parked, merged } = this.#settings.transitions;
+    const stale = labelsAmong(start, success, parked, merged).filter((name) => !includesName([state], name));
     for (const label of labels) {
       if (includesName(stale, label.name)) await this.#issues.removeLabel(number, label);
     }
@@ -133,7 +133,7 @@ export class ForgeIssueTracker implements Tracker {
     const { number, fields } = forgeIssue;
     const { transitions, requiredLabels } = this.#settings;
     const has = (label: string): boolean => includesName(fields.labels ?? [], label);
-    const finished = labelsAmong(transitions.success, transitions.parked).some(has);
+    const finished = labelsAmong(transitions.success, transitions.parked, transitions.merged).some(has);
     const wanted =
       !forgeIssue.isPullRequest && !finished && forgeStateOf(fields.state) === "open" && requiredLabels.every(has);
     const blockers = wanted ? await this.#blockersOf(forgeIssue) : [];

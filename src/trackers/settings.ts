@@ -37,10 +37,12 @@ export const trackerBlockSchema = z.strictObject({
       start: text.optional().describe("The state that an issue is moved to when work on it starts."),
       success: text.optional().describe("The state that an issue is moved to when its work succeeds."),
       parked: text.optional().describe("The state that an issue is moved to when it is parked."),
+      merged: text.optional().describe("The state that an issue is moved to when its work is merged."),
     })
     .optional()
     .describe("States that Rostrum moves an issue to. Where issues are only open or closed, other names are labels."),
   allowed_authors: names.describe("Only these people's issues are worked on."),
+  comments: z.boolean().default(false).describe("What trusted people write on an issue reaches the agent."),
 });
 
 type TrackerBlock = z.infer<typeof trackerBlockSchema>;
@@ -49,6 +51,7 @@ interface Transitions {
   readonly start: string | null;
   readonly success: string | null;
   readonly parked: string | null;
+  readonly merged: string | null;
 }
 
 export interface TrackerSettings extends ProviderSettings {
@@ -57,6 +60,7 @@ export interface TrackerSettings extends ProviderSettings {
   readonly requiredLabels: readonly string[];
   readonly allowedAuthors: readonly string[] | null;
   readonly transitions: Transitions;
+  readonly comments: boolean;
 }
 
 interface TrackerDefaults {
@@ -64,6 +68,8 @@ interface TrackerDefaults {
   readonly terminal: readonly string[];
   readonly start?: string;
   readonly success?: string;
+  /** Only with `landing`. */
+  readonly merged?: string;
   /** Workspaces are git worktrees where that is possible. Otherwise they are plain folders, as in Symphony. */
   readonly prefersWorktrees?: true;
 }
@@ -75,6 +81,7 @@ export const TRACKER_DEFAULTS: Partial<Record<ProviderKind, TrackerDefaults>> = 
     terminal: ["Done", "Canceled"],
     start: "In Progress",
     success: "Review",
+    merged: "Done",
     prefersWorktrees: true,
   },
   linear: { active: ["Todo", "In Progress"], terminal: ["Closed", "Cancelled", "Canceled", "Duplicate", "Done"] },
@@ -86,14 +93,20 @@ export const TRACKER_DEFAULTS: Partial<Record<ProviderKind, TrackerDefaults>> = 
 /** Older files write these beside `provider`, which wins over them. */
 const LEGACY_PROVIDER_KEYS = ["endpoint", "api_key", "project_slug", "assignee"] as const;
 
-/** Needs no network, secret or environment. With an unknown kind the settings are the local tracker's. */
-export function resolveTracker(block: TrackerBlock): { settings: TrackerSettings; problems: SettingProblem[] } {
+/**
+ * Needs no network, secret or environment. With an unknown kind the settings are the local tracker's.
+ * `lands` says that the workflow has `landing`.
+ */
+export function resolveTracker(
+  block: TrackerBlock,
+  lands = false,
+): { settings: TrackerSettings; problems: SettingProblem[] } {
   const kind = normalizeName(block.kind);
   if (!isKind(kind)) {
     const kinds = Object.keys(PROVIDERS);
     const message = `unknown tracker kind \`${block.kind}\`${didYouMean(kind, kinds) || `; use one of ${kinds.join(", ")}`}`;
     return {
-      settings: settingsOf("local", { kind: "local" }, {}),
+      settings: settingsOf("local", { kind: "local", comments: false }, {}, lands),
       problems: [{ severity: "error", code: "unsupported_tracker_kind", path: ["kind"], message }],
     };
   }
@@ -101,7 +114,7 @@ export function resolveTracker(block: TrackerBlock): { settings: TrackerSettings
     ...LEGACY_PROVIDER_KEYS.map((name) => ({ name, value: block[name], path: [name] })),
     ...Object.entries(block.provider ?? {}).map(([name, value]) => ({ name, value, path: ["provider", name] })),
   ]);
-  const settings = settingsOf(kind, block, provider);
+  const settings = settingsOf(kind, block, provider, lands);
   return { settings, problems: [...problems, ...stateProblems(settings, block), ...transitionProblems(settings)] };
 }
 
@@ -121,7 +134,7 @@ function isKind(kind: string): kind is ProviderKind {
   return Object.hasOwn(PROVIDERS, kind);
 }
 
-function settingsOf(kind: ProviderKind, block: TrackerBlock, provider: JsonObject): TrackerSettings {
+function settingsOf(kind: ProviderKind, block: TrackerBlock, provider: JsonObject, lands: boolean): TrackerSettings {
   const defaults = TRACKER_DEFAULTS[kind];
   const activeStates = listOf(block.active_states) ?? defaults?.active ?? [];
   const start = defaults?.start !== undefined && includesName(activeStates, defaults.start) ? defaults.start : "";
@@ -137,7 +150,9 @@ function settingsOf(kind: ProviderKind, block: TrackerBlock, provider: JsonObjec
       start: target(block.transitions?.start ?? start),
       success: target(block.transitions?.success ?? defaults?.success ?? ""),
       parked: target(block.transitions?.parked ?? ""),
+      merged: target(block.transitions?.merged ?? (lands ? defaults?.merged : undefined) ?? ""),
     },
+    comments: block.comments,
   };
 }
 
@@ -184,10 +199,10 @@ function* stateProblems(settings: TrackerSettings, block: TrackerBlock): Generat
 }
 
 function* transitionProblems({ kind, transitions, ...settings }: TrackerSettings): Generator<SettingProblem> {
-  const { start, success, parked } = transitions;
+  const { start, success, parked, merged } = transitions;
   if (start !== null) {
     const stops = isForgeKind(kind)
-      ? forgeStateOf(start) === "closed" || includesName(labelsAmong(success, parked), start)
+      ? forgeStateOf(start) === "closed" || includesName(labelsAmong(success, parked, merged), start)
       : !includesName(settings.activeStates, start) || includesName(settings.terminalStates, start);
     const remedy = isForgeKind(kind)
       ? "; name a label of its own"
@@ -196,7 +211,7 @@ function* transitionProblems({ kind, transitions, ...settings }: TrackerSettings
     if (stops) yield invalidSetting(["transitions", "start"], message);
   }
   if (!isForgeKind(kind)) return;
-  for (const key of ["start", "success", "parked"] as const) {
+  for (const key of ["start", "success", "parked", "merged"] as const) {
     const [label] = labelsAmong(transitions[key]);
     if (label === undefined) continue;
     if (key !== "start" && includesName(settings.requiredLabels, label)) {

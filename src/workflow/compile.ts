@@ -14,6 +14,7 @@ import { resolveTracker, TRACKER_DEFAULTS, type TrackerSettings, trackerBlockSch
 import { AgentCatalog } from "./agent-catalog.ts";
 import type { WorkflowFiles } from "./files.ts";
 import { type LocatedSkillHook, readHooks } from "./hooks.ts";
+import { checkLanding, readLanding } from "./landing.ts";
 import * as schema from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import { readSteps } from "./steps.ts";
@@ -38,9 +39,9 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
 
   const { commands: hooks, skills } = readHooks(document);
   const reviewHook = skills.find(({ hook }) => hook.verdict);
-  const { tracker, forge, pullRequest, workspace } = standalone
+  const { tracker, forge, pullRequest, landing, workspace } = standalone
     ? standaloneSettings(document, reviewHook)
-    : issueSettings(document, hooks);
+    : issueSettings(document, hooks, steps);
   if (workspace.mode === "in_place") warnOfUnusedHooks(reader, hooks);
   if (workspace.mode !== "worktree") refuseCommits(reader, steps);
 
@@ -65,11 +66,12 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
     overrides,
     engine,
     steps,
-    continuous: isPlainReact && tracker.transitions.success === null && pullRequest === null,
+    continuous: isPlainReact && tracker.transitions.success === null && pullRequest === null && landing === null,
     hooks,
     createReview: reviewHook ? readCreateReview(reviewHook, catalog) : null,
     pullRequest,
-    server: { port: server.port ?? null, host: server.host },
+    landing,
+    server: { port: server.port ?? null, host: server.host, webhookSecret: server.webhook_secret ?? null },
     cluster: cluster === undefined ? null : reader.section(schema.clusterSchema, cluster, ["cluster"], "warning"),
     // Last, when every file has been read.
     digest: digest(files.digest() + JSON.stringify(overrides)),
@@ -77,10 +79,15 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
 }
 
 /** The settings in which a standalone file differs from a workflow that has issues. */
-type IssueSettings = Pick<Workflow, "tracker" | "forge" | "pullRequest" | "workspace">;
+type IssueSettings = Pick<Workflow, "tracker" | "forge" | "pullRequest" | "landing" | "workspace">;
 
-function issueSettings(document: WorkflowDocument, hooks: readonly RunnableHook[]): IssueSettings {
-  const tracker = readTracker(document);
+function issueSettings(
+  document: WorkflowDocument,
+  hooks: readonly RunnableHook[],
+  steps: readonly Step[],
+): IssueSettings {
+  const landing = readLanding(document, steps);
+  const tracker = readTracker(document, landing !== null);
   const forge = readForge(document, tracker);
   const pullRequest = readPullRequest(document);
   if (pullRequest !== null && forge === null && document.get("forge") === undefined) {
@@ -91,7 +98,16 @@ function issueSettings(document: WorkflowDocument, hooks: readonly RunnableHook[
     const message = "`forge` is not used, since no pull request is opened; add `pull_request: true`";
     document.reader.report("warning", "unused_forge", ["forge"], message, "key");
   }
-  return { tracker, forge, pullRequest, workspace: readWorkspace(document, tracker, hooks, pullRequest !== null) };
+  const branchKey = pullRequest ? "pull_request" : landing ? "landing" : null;
+  const settings = {
+    tracker,
+    forge,
+    pullRequest,
+    landing,
+    workspace: readWorkspace(document, tracker, hooks, branchKey),
+  };
+  if (landing) checkLanding(document, landing, settings);
+  return settings;
 }
 
 function standaloneSettings(document: WorkflowDocument, reviewHook: LocatedSkillHook | undefined): IssueSettings {
@@ -99,9 +115,13 @@ function standaloneSettings(document: WorkflowDocument, reviewHook: LocatedSkill
   // Only for its problems: a value of the wrong form is reported here too.
   readPullRequest(document);
   return {
-    tracker: { ...readTracker(document), transitions: { start: null, success: null, parked: null } },
+    tracker: {
+      ...readTracker(document, false),
+      transitions: { start: null, success: null, parked: null, merged: null },
+    },
     forge: null,
     pullRequest: null,
+    landing: null,
     workspace: { mode: "in_place", root: null, base: "HEAD", baseDeclared: false, copy: [] },
   };
 }
@@ -119,10 +139,11 @@ function readForge(document: WorkflowDocument, tracker: TrackerSettings): ForgeS
   return { kind: written.kind, provider, section: "forge" };
 }
 
-function readTracker(document: WorkflowDocument): TrackerSettings {
+function readTracker(document: WorkflowDocument, lands: boolean): TrackerSettings {
   const { reader } = document;
   const { settings, problems } = resolveTracker(
     reader.section(trackerBlockSchema, document.get("tracker"), ["tracker"], "warning"),
+    lands,
   );
   for (const { severity, code, path, message } of problems)
     reader.report(severity, code, ["tracker", ...path], message);
@@ -152,7 +173,7 @@ function readPullRequest(document: WorkflowDocument): Workflow["pullRequest"] {
 
 function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkillHook | undefined): void {
   const uses = [
-    ...(["workspace", "forge", "pull_request"] as const)
+    ...(["workspace", "forge", "pull_request", "landing"] as const)
       .filter((key) => document.get(key))
       .map((key) => ({ key, path: [key] })),
     ...(reviewHook ? [{ key: reviewHook.hook.operation, path: reviewHook.skillPath }] : []),
@@ -163,11 +184,12 @@ function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkil
   }
 }
 
+/** `branchKey` is the key, if any, that needs each issue to have a branch. */
 function readWorkspace(
   document: WorkflowDocument,
   tracker: TrackerSettings,
   hooks: readonly RunnableHook[],
-  pushes: boolean,
+  branchKey: "pull_request" | "landing" | null,
 ): Workflow["workspace"] {
   const { reader } = document;
   const written = reader.section(schema.workspaceSchema, document.get("workspace"), ["workspace"], "warning");
@@ -175,17 +197,18 @@ function readWorkspace(
   const inGit = isInRepository(dir);
   const userMakesWorkspace = written.root !== undefined || declares(hooks, "after_create");
   const defaultMode =
-    (pushes || (TRACKER_DEFAULTS[tracker.kind]?.prefersWorktrees && inGit)) && !userMakesWorkspace
+    (branchKey || (TRACKER_DEFAULTS[tracker.kind]?.prefersWorktrees && inGit)) && !userMakesWorkspace
       ? "worktree"
       : "directory";
   const mode = written.mode ?? defaultMode;
   if (mode === "worktree" && !inGit) {
     const message = `${dir} is not in a git repository, which \`worktree\` mode needs; run \`git init\` and commit, or use \`mode: directory\``;
-    reader.error("not_a_repository", written.mode ? ["workspace", "mode"] : ["pull_request"], message);
+    reader.error("not_a_repository", written.mode || !branchKey ? ["workspace", "mode"] : [branchKey], message);
   }
-  if (pushes && mode !== "worktree") {
-    const message = "`pull_request` pushes the issue's branch, so it needs `workspace: { mode: worktree }`";
-    reader.error("conflicting_keys", ["pull_request"], message, "key");
+  if (branchKey && mode !== "worktree") {
+    const verb = branchKey === "landing" ? "merges" : "pushes";
+    const message = `\`${branchKey}\` ${verb} the issue's branch, so it needs \`workspace: { mode: worktree }\``;
+    reader.error("conflicting_keys", [branchKey], message, "key");
   }
   const copy = readCopy(reader, written.copy ?? [], mode, inGit);
   return {

@@ -28,7 +28,9 @@ export function whyIneligible(issue: Issue | null, tracker: TrackerSettings): st
 function whyNotDispatchable(issue: Issue, { kind, transitions }: TrackerSettings): string {
   if (kind === "linear") return "it is not assigned to the user that `tracker.provider.assignee` names";
   if (kind === "asana") return "it is marked complete in Asana, or is a section heading";
-  const label = [transitions.success, transitions.parked].find((name) => name && includesName(issue.labels, name));
+  const label = [transitions.success, transitions.parked, transitions.merged].find(
+    (name) => name && includesName(issue.labels, name),
+  );
   return label
     ? `it has the label ${label}, which marks finished or parked work; remove the label to have it worked again`
     : "it is a pull request, not an issue";

@@ -53,6 +53,7 @@ function topLevelSections(): Record<schema.TopLevelKey, JsonSchema> {
     verify: fromZod(schema.text),
     budget: fromZod(schema.budgetSchema),
     pull_request: fromZod(schema.pullRequestSchema),
+    landing: fromZod(schema.landingSchema),
     server: fromZod(schema.serverSchema),
     cluster: fromZod(schema.clusterSchema),
   };

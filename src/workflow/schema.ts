@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { FORGE_KINDS } from "../forges/forge.ts";
 import { DEFAULT_HOOK_TIMEOUT_MS } from "../hooks/run-script.ts";
+import { CAUSES, MERGE_METHODS } from "../model/landing.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 
 export const DEFAULT_ROUNDS = 3;
@@ -48,6 +49,7 @@ export const budgetSchema = z.strictObject({
 export const serverSchema = z.strictObject({
   port: z.int().min(0).max(65_535).optional().describe("Serves the dashboard and the API. 0 takes a free port."),
   host: text.default("127.0.0.1").describe("The address to listen on."),
+  webhook_secret: text.optional().describe("The secret of the forge's webhook, as `$NAME`."),
 });
 
 export const forgeSchema = z.strictObject({
@@ -68,6 +70,25 @@ export const pullRequestSchema = z.union(
   ],
   { error: "must be true, false, or a map with `base` and `draft`" },
 );
+
+export const landingBlockSchema = z.strictObject({
+  react_to: z
+    .array(z.enum(CAUSES))
+    .default([...CAUSES])
+    .describe("What sends finished work back to the agent."),
+  merge: z
+    .enum(["manual", "approved", "green"])
+    .default("manual")
+    .describe("When Rostrum merges: on `rostrum accept`, also on a trusted approval, or as soon as the checks pass."),
+  method: z.enum(MERGE_METHODS).default("squash").describe("How the work is merged."),
+  bots: z.array(text).default([]).describe("The logins of the bots whose reviews count, besides people's."),
+  max_rounds: count.default(DEFAULT_ROUNDS).describe("Rounds for each cause, after which the issue is parked."),
+  step: text.optional().describe("The prompt step at which a round starts; by default the last."),
+});
+
+export const landingSchema = z.union([z.boolean(), landingBlockSchema], {
+  error: "must be true, false, or a map such as `{ merge: approved }`",
+});
 
 export const clusterSchema = z.strictObject({
   address: text.default("127.0.0.1:7233").describe("The Temporal server, as `host:port` or `$NAME`."),
@@ -144,6 +165,7 @@ export const TOP_LEVEL_KEYS = {
   verify: "A command that must pass after the work.",
   budget: "What one issue may use before it is parked.",
   pull_request: "Opens a pull request on success.",
+  landing: "Takes finished work through checks, reviews and conflicts until it is merged.",
   server: "The dashboard and the HTTP API.",
   cluster: "Runs attempts on Temporal workers.",
 } as const;

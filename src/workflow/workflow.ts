@@ -3,6 +3,7 @@ import type { ForgeSettings } from "../forges/forge.ts";
 import type { RunnableHook, SkillHook } from "../hooks/declaration.ts";
 import type { ProviderSettings, Section } from "../http/providers.ts";
 import type { JsonObject } from "../model/json.ts";
+import type { Cause, MergeMethod } from "../model/landing.ts";
 import type { Phase, WorkspaceRef } from "../model/record.ts";
 import type { Template } from "../model/source.ts";
 import type { TrackerSettings } from "../trackers/settings.ts";
@@ -68,6 +69,18 @@ export interface Budget {
   readonly max_idle_turns: number;
 }
 
+export interface LandingSettings {
+  readonly reactTo: readonly Cause[];
+  readonly merge: "manual" | "approved" | "green";
+  readonly method: MergeMethod;
+  /** The logins of the bots whose reviews count. */
+  readonly bots: readonly string[];
+  /** For each cause. */
+  readonly maxRounds: number;
+  /** The prompt step at which a round starts. Null if the workflow has none. */
+  readonly step: string | null;
+}
+
 export interface ClusterSettings {
   readonly address: string;
   readonly namespace: string;
@@ -115,7 +128,13 @@ export interface Workflow {
   readonly hooks: readonly RunnableHook[];
   readonly createReview: { readonly hook: SkillHook; readonly action: VerdictAction } | null;
   readonly pullRequest: { readonly base: string | null; readonly draft: boolean } | null;
-  readonly server: { readonly port: number | null; readonly host: string };
+  readonly landing: LandingSettings | null;
+  readonly server: {
+    readonly port: number | null;
+    readonly host: string;
+    /** As written, which is `$NAME`. */
+    readonly webhookSecret: string | null;
+  };
   readonly cluster: ClusterSettings | null;
 }
 

@@ -6,7 +6,7 @@ export const RULES = {
     terminalStates: ["Done"],
     requiredLabels: [],
     allowedAuthors: null,
-    transitions: { start: null, success: null, parked: null },
+    transitions: { start: null, success: null, parked: null, merged: null },
   },
   digest: "first",
   pollMs: 30_000,

@@ -24,7 +24,7 @@ test("the default is the local tracker, with its transitions", () => {
       terminalStates: ["Done", "Canceled"],
       requiredLabels: [],
       allowedAuthors: null,
-      transitions: { start: "In Progress", success: "Review", parked: null },
+      transitions: { start: "In Progress", success: "Review", parked: null, merged: null },
     },
   });
 });
