@@ -22,9 +22,11 @@ import {
 } from "../workspace/commit-work.ts";
 import type { Warn, WorkspaceConfig } from "../workspace/config.ts";
 import { diffOf, hasWork, snapshot } from "../workspace/diff.ts";
+import { commitOfFiles } from "../workspace/inspect.ts";
 import { withoutCommitting } from "../workspace/leftover-files.ts";
 import { isReady, openWorkspace } from "../workspace/open.ts";
 import { workspaceKey } from "../workspace/paths.ts";
+import { startMerge } from "../workspace/start-merge.ts";
 import { findWorktree } from "../workspace/worktree.ts";
 import { type Host, secretsIn, workspaceConfigOf } from "./host.ts";
 
@@ -84,6 +86,8 @@ export async function workspaceAt(config: WorkspaceConfig, ref: WorkspaceRef, wa
     ref,
     prepare: async () => (worktree ? prepareForRun(worktree) : noCommit),
     beginStep: async () => worktree && beginStep(worktree),
+    startMerge: async (commit) => (worktree ? startMerge(worktree, commit) : []),
+    commitOfFiles: async () => (worktree ? commitOfFiles(worktree) : null),
     commit: async (message) => (worktree ? commitWork(worktree, message) : noCommit),
     withoutCommitting: (work, options) => withoutCommitting(worktree, work, options),
     checkFinished: async () => (worktree ? checkFinished(worktree) : noCommit),

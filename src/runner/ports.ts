@@ -101,7 +101,14 @@ export interface Workspace {
   prepare(): Promise<CommitResult>;
   /** Notes how things stand before a step whose changes will be committed. */
   beginStep(): Promise<void>;
+  /**
+   * After `beginStep`: merges the base's commit into the files, unless the branch has it or that merge is under way. Gives
+   * the files that are still in conflict. `commit` concludes the merge.
+   */
+  startMerge(commit: string): Promise<readonly string[]>;
   commit(message: string): Promise<CommitResult>;
+  /** The commit that the files stand on, which the branch may have left. Null without a worktree. */
+  commitOfFiles(): Promise<string | null>;
   /** Keeps what `work` writes off the branch. With `always`, it runs even if the workspace cannot be looked at. */
   withoutCommitting<T>(work: () => Promise<T>, options?: { readonly always: boolean }): Promise<T>;
   /** Checks that finished work is all on the branch. */

@@ -3,10 +3,22 @@ import { RostrumError } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { askGit, type GitContext, git, gitLines } from "../process/git.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
-import { commitOf, deltaSince, emptyTree, hasDelta, isAncestor, pathsBetween, refsMatching } from "./git-objects.ts";
+import {
+  commitOf,
+  deltaSince,
+  emptyTree,
+  hasDelta,
+  isAncestor,
+  pathsBetween,
+  refsMatching,
+  treeOf,
+} from "./git-objects.ts";
 
 /** Under this, Rostrum keeps what it has fetched from the forge. The user's own refs stay as they are. */
 export const FETCHED = "refs/rostrum/fetched/";
+
+/** Under this, a ref notes the base's commit that was last merged in a worktree. A worker has no other name for it. */
+export const MERGED_BASE = "refs/rostrum/merged-base/";
 
 /** How many of the base's commits to look through for one that squashed the work. */
 const MOST_SQUASH_CANDIDATES = 20;
@@ -18,6 +30,11 @@ export interface Base {
 }
 
 type BaseConfig = Pick<WorkspaceConfig, "workflowDir" | "base" | "env">;
+
+/** A branch's own name, from the full name of any ref that follows it. */
+export function branchNameOf(ref: string): string {
+  return ref.replace(/^refs\/(heads|remotes\/[^/]+|rostrum\/fetched)\//, "");
+}
 
 /** `workspace.base` as this repository has it now. */
 export async function localBase(config: BaseConfig): Promise<Base> {
@@ -80,12 +97,13 @@ export async function unpushedIn(config: BaseConfig, { commit }: Base): Promise<
  */
 export async function mergeBaseOf(
   context: GitContext,
-  { base, base_ref, mode }: WorkspaceRef,
+  { base, base_ref, branch, mode }: WorkspaceRef,
   tip: string,
   ...more: string[]
 ): Promise<string> {
-  const name = base_ref?.replace(/^refs\/(heads|remotes\/[^/]+|rostrum\/fetched)\//, "");
+  const name = base_ref && branchNameOf(base_ref);
   const patterns = base_ref ? [base_ref, `refs/remotes/*/${name}`, FETCHED + name] : [];
+  if (branch !== null) patterns.push(MERGED_BASE + branch);
   if (mode === "directory") patterns.push("refs/remotes/*/HEAD");
   const tips = patterns.length > 0 ? [...(await refsMatching(context, patterns)).values()] : [];
   // The stored commit is gone if history was rewritten, and a shallow clone may have no merge base at all.
@@ -99,7 +117,9 @@ export async function isMerged(context: GitContext, tip: string, base: string): 
   if (await isAncestor(context, tip, base)) return true;
   const work = await deltaSince(context, base, tip);
   if (await hasDelta(context, base, work)) return true;
-  // Later commits may have changed the same lines again.
+  // Later commits may have changed the same lines again. Work that was up to date has left its very tree in the base.
+  const trees = await gitLines(context, ["log", "--first-parent", "--format=%T", base, `^${tip}`, "--"]);
+  if (trees.includes(await treeOf(context, tip))) return true;
   const [path] = await pathsBetween(context, work.from, tip);
   const commits = await gitLines(context, [
     "rev-list",

@@ -6,6 +6,7 @@ import { listed } from "../model/text.ts";
 import { askGit, git, gitLines } from "../process/git.ts";
 import { mergeBaseOf } from "./base.ts";
 import { checkoutOf } from "./config.ts";
+import { describeConflicts, openConflicts, stageEmptySubmodules } from "./conflicts.ts";
 import { decideCheckout, decideWork, FOLLOWED_HEAD, type History, OWN_COMMIT, type Refusal } from "./git-decisions.ts";
 import {
   applyDeltas,
@@ -27,8 +28,10 @@ import {
   pathsTouchedBy,
   reflogsOf,
   type Staged,
+  undoesMerge,
 } from "./inspect.ts";
 import { endCommand, isRegenerated, leftoversIn, saveFiles, stageWork, withPaths } from "./leftover-files.ts";
+import { abandonMerge, forgetMerge, type PendingMerge, pendingMerge, settleMerge } from "./pending-merge.ts";
 import { clearRefLocks, clearWorktreeLocks } from "./stale-locks.ts";
 import { checkStash, recordStash } from "./stash.ts";
 import { type Change, changesIn, unreadableIn } from "./status.ts";
@@ -139,7 +142,7 @@ export async function recordSound(worktree: Worktree, commit: string): Promise<v
   const sound = { commit, headLog: headLog.length, branchLog: branchLog.length - later };
   const untouched = await leftoversIn(worktree);
   const leftovers = readState(worktree).leftovers.filter(({ path }) => untouched.has(path));
-  updateState(worktree, { sound, leftovers, stepOpen: false, inherited: null });
+  updateState(worktree, { sound, leftovers, stepOpen: false, inherited: null, merge: null });
 }
 
 interface RepairedCheckout {
@@ -148,10 +151,12 @@ interface RepairedCheckout {
   readonly changes: readonly Change[];
   /** Why the worktree is not on its branch and at rest, if that is for the agent to fix. */
   readonly refusal?: Refusal;
+  /** The merge of the base that the next commit concludes. */
+  readonly merge?: PendingMerge;
 }
 
 /** Clears locks, and puts `HEAD` on the branch. */
-async function repairCheckout(worktree: Worktree, moment: "turn" | "commit" | "end"): Promise<RepairedCheckout> {
+export async function repairCheckout(worktree: Worktree, moment: "turn" | "commit" | "end"): Promise<RepairedCheckout> {
   const { config, workspace, branch, cwd, warn } = worktree;
   // Without its link, git would act on whichever repository lies in the folder or above it.
   if ((await repairWorktree(config, workspace, warn)) === undefined) {
@@ -164,10 +169,17 @@ async function repairCheckout(worktree: Worktree, moment: "turn" | "commit" | "e
   const tip = (await commitOf(worktree, ref)) ?? (await restoreBranch(worktree));
   await endCommand(worktree);
   if (moment !== "end") await requireNotCheckedOut(config, branch, cwd);
+  await settleMerge(worktree, tip);
 
   const leftovers = await leftoversIn(worktree);
   const checkout = await inspectCheckout(worktree, tip, leftovers);
   const repaired = { tip, leftovers, changes: checkout.changes };
+  const merge = moment === "commit" && checkout.head === "on_branch" ? pendingMerge(worktree) : undefined;
+  if (merge) {
+    const open = await openConflicts(worktree, merge.started.conflicts);
+    if (open.length === 0) return { ...repaired, merge };
+    return { ...repaired, refusal: { kind: "send_back", reason: describeConflicts(worktree, open) } };
+  }
   const decision = decideCheckout(checkout, moment);
   switch (decision.kind) {
     case "park":
@@ -219,7 +231,7 @@ async function followBranch(worktree: Worktree, tip: string, leftovers: Repaired
 
 async function tryCommit(worktree: Worktree, message: string): Promise<CommitResult> {
   const { branch, warn } = worktree;
-  const { refusal, ...settled } = await repairCheckout(worktree, "commit");
+  const { refusal, merge, ...settled } = await repairCheckout(worktree, "commit");
   if (refusal) {
     await checkStash(worktree, null);
     return { sendBack: refusal.reason };
@@ -233,13 +245,19 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
   await followSubmodules(worktree, history, settled.changes);
   const committedHere = await pathsCommittedHere(worktree, tip, history);
   const leftovers = await withoutAdopted(worktree, settled.leftovers, committedHere);
+  if (merge) await stageEmptySubmodules(worktree);
   const { tree, changes } = await stageWork(worktree, leftovers, {
     withDeletions: readState(worktree).stepOpen,
     revert: { to: history.since, paths: [...leftovers.keys()].filter((path) => committedHere.has(path)) },
   });
+  if (merge && (await undoesMerge(worktree, merge, tree))) {
+    await abandonMerge(worktree, merge);
+    const lost = listed(merge.started.clean);
+    return { sendBack: `the base's changes to ${lost} were undone, so the merge starts again; keep them this time` };
+  }
   const fromStash = await checkStash(worktree, { before: history.since, tree });
   const merged = await applyDeltas(worktree, tree, history.outsideMoves);
-  const staged = { tip, tree, merged, history, changes, leftovers, committedHere };
+  const staged = { tip, tree, merged, history, changes, leftovers, committedHere, merging: merge?.commit };
   const problems = await inspectWork(worktree, staged, fromStash);
 
   const ref = `refs/heads/${branch}`;
@@ -261,9 +279,11 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
   }
 
   const whole = await takeInOutsideMoves(worktree, { ...staged, tip });
-  const isNew = restorable.length > 0 || whole !== (await treeOf(worktree, tip));
-  const commit = isNew ? await createCommit(worktree, { tree: whole, parents: [tip, ...restorable], message }) : null;
+  const parents = [tip, ...(merge ? [merge.commit] : []), ...restorable];
+  const isNew = parents.length > 1 || whole !== (await treeOf(worktree, tip));
+  const commit = isNew ? await createCommit(worktree, { tree: whole, parents, message }) : null;
   if (commit !== null) await updateRefs(worktree, OWN_COMMIT, { ref, from: tip, to: commit });
+  if (merge) await forgetMerge(worktree);
   const discarded = await discardedByMerges(worktree, tip, whole, history);
   await recordSound(worktree, commit ?? tip);
   if (discarded.length === 0) return { commit };
@@ -311,7 +331,7 @@ async function keepLostCommits(
 /** Brings the index and the files to the merge of the work with the outside moves, and gives that tree. */
 async function takeInOutsideMoves(
   worktree: Worktree,
-  { tip, tree, merged, history, leftovers }: Omit<Staged, "changes" | "committedHere">,
+  { tip, tree, merged, history, leftovers, merging }: Omit<Staged, "changes" | "committedHere">,
 ): Promise<string> {
   const last = history.outsideMoves.at(-1);
   if (last === undefined) return tree;
@@ -327,14 +347,15 @@ async function takeInOutsideMoves(
 
   if ("conflicts" in merged) {
     // The work gets a branch of its own, and the worktree goes to the other person's commit, from where it can go on.
-    const parent = last.to === tip ? last.from : tip;
+    const parents = [last.to === tip ? last.from : tip, ...(merging ? [merging] : [])];
     const kept = await keepCommit(
       worktree,
       branch,
-      await createCommit(worktree, { tree, parents: [parent], message: `Work in conflict with ${branch}\n` }),
+      await createCommit(worktree, { tree, parents, message: `Work in conflict with ${branch}\n` }),
     );
     const problem = `somebody's new commits on ${branch} conflict with the work in ${listed(merged.conflicts)}, which is kept on ${kept}`;
     worktree.warn(problem);
+    if (merging) await forgetMerge(worktree);
     await checkOut(last.to);
     await updateRefs(worktree, OWN_COMMIT, { ref: `refs/heads/${branch}`, from: tip, to: last.to });
     await recordSound(worktree, last.to);
@@ -350,7 +371,7 @@ async function takeInOutsideMoves(
 }
 
 /** A merge moves a submodule in the index alone. Left where it was, the next commit would move it back. */
-async function followSubmodules(
+export async function followSubmodules(
   worktree: Worktree,
   { since }: Pick<History, "since">,
   changes: readonly Change[],

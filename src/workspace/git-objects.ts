@@ -92,6 +92,16 @@ export type Merged = { readonly tree: string } | { readonly conflicts: readonly 
 
 /** `target` with `delta` applied to it by a three-way merge. `git merge-tree` can do this only from git 2.40. */
 export function applyDelta(context: GitContext, target: string, { from, to }: Delta): Promise<Merged> {
+  return mergeTrees(context, [from], target, to);
+}
+
+/** Merges two commits or trees, given their common ancestors. */
+export function mergeTrees(
+  context: GitContext,
+  ancestors: readonly string[],
+  target: string,
+  to: string,
+): Promise<Merged> {
   return inTempFolder(async (dir) => {
     const scratch = {
       ...context,
@@ -103,7 +113,7 @@ export function applyDelta(context: GitContext, target: string, { from, to }: De
     await mkdir(scratch.workTree);
     await git(scratch, ["read-tree", target]);
     try {
-      await git(scratch, ["merge-recursive", from, "--", target, to]);
+      await git(scratch, ["merge-recursive", ...ancestors, "--", target, to]);
     } catch (error) {
       const unmerged = await gitList(scratch, ["ls-files", "--unmerged", "-z"]);
       if (unmerged.length === 0) throw error;

@@ -8,7 +8,7 @@ import { commitOf, deltaSince, emptyTree, hasDelta, isAncestor, type Merged, pat
 import { type Change, changesIn } from "./status.ts";
 import { isPublished, submodulesOf } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
-import { type Leftover, readState } from "./worktree-state.ts";
+import { type BaseMerge, type Leftover, readState } from "./worktree-state.ts";
 
 /** The files by which git remembers an unfinished command. A rebase leaves a cherry-pick's too, so it comes first. */
 const OPERATIONS = [
@@ -22,7 +22,7 @@ const OPERATIONS = [
   ["BISECT_LOG", "bisect"],
 ] as const;
 
-export function operationIn({ gitDir }: Worktree): string | null {
+export function operationIn({ gitDir }: Pick<Worktree, "gitDir">): string | null {
   return OPERATIONS.find(([file]) => existsSync(join(gitDir, file)))?.[1] ?? null;
 }
 
@@ -66,6 +66,20 @@ export async function reflogsOf(worktree: Worktree): Promise<{ headLog: LogEntry
 export async function inspectHistory(worktree: Worktree, tip: string): Promise<History> {
   const { sound, inherited } = readState(worktree);
   return readHistory({ ...(await reflogsOf(worktree)), tip }, sound, inherited);
+}
+
+/** The commit that the files stand on. `HEAD` is ahead of it when the branch has been moved from outside. */
+export async function commitOfFiles(worktree: Worktree): Promise<string> {
+  const head = await git(worktree, ["rev-parse", "HEAD"]);
+  const last = (await inspectHistory(worktree, head)).outsideMoves.at(-1);
+  return last?.to === head ? last.from : head;
+}
+
+/** Whether `tree` has none of what Rostrum's merge brought in cleanly. To keep one side of each conflict is fine. */
+export async function undoesMerge(context: GitContext, { from, started }: BaseMerge, tree: string): Promise<boolean> {
+  if (!started?.clean.length) return false;
+  const changed = new Set(await pathsBetween(context, from, tree));
+  return !started.clean.some((path) => changed.has(path));
 }
 
 /** The earlier tips that commands in the worktree have taken off the branch, the newest first. None reaches another. */
@@ -113,6 +127,8 @@ export async function discardedByMerges(
     // The branch's own earlier commits are the agent's to replace.
     if (!history.madeHere.includes(merge) || (await isAncestor(worktree, theirs, history.since))) continue;
     if ((await pathsBetween(worktree, ours, merge)).length > 0) continue;
+    const begun = readState(worktree).merge;
+    if (begun?.commit === theirs && !(await undoesMerge(worktree, begun, tree))) continue;
     if (!(await hasDelta(worktree, tree, await deltaSince(worktree, ours, theirs)))) discarded.push(theirs);
   }
   return discarded;
@@ -128,6 +144,8 @@ export interface Staged {
   readonly changes: readonly Change[];
   readonly leftovers: ReadonlyMap<string, Leftover>;
   readonly committedHere: ReadonlySet<string>;
+  /** The base's commit, if the work concludes a merge of it. */
+  readonly merging?: string;
 }
 
 export async function inspectWork(
@@ -197,13 +215,13 @@ interface TreeEntry {
 }
 
 /** What the step has changed, without what it only took in from the base. */
-async function ownChanges(worktree: Worktree, { tip, tree, history }: Staged): Promise<TreeEntry[]> {
+async function ownChanges(worktree: Worktree, { tip, tree, history, merging }: Staged): Promise<TreeEntry[]> {
   const raw = await git(worktree, ["diff-tree", "-r", "-z", history.since, tree]);
   const entries = [...raw.matchAll(/:\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(
     ([, mode = "", object = "", path = ""]) => ({ path, mode, object }),
   );
-  if (tip === history.since) return entries;
-  const base = await mergeBaseOf(worktree, worktree.workspace, tip);
+  if (tip === history.since && !merging) return entries;
+  const base = merging ?? (await mergeBaseOf(worktree, worktree.workspace, tip));
   const unlikeBase = new Set(await pathsBetween(worktree, base, tree));
   return entries.filter(({ path }) => unlikeBase.has(path));
 }
@@ -227,7 +245,7 @@ async function countMarkers(context: GitContext, tree: string, paths: readonly s
 async function withNewMarkers(worktree: Worktree, staged: Staged, paths: readonly string[]): Promise<string[]> {
   const now = await countMarkers(worktree, staged.tree, paths);
   if (now.size === 0) return [];
-  const base = await mergeBaseOf(worktree, worktree.workspace, staged.tip);
+  const base = staged.merging ?? (await mergeBaseOf(worktree, worktree.workspace, staged.tip));
   const earlier = await Promise.all(
     [staged.history.since, base].map((commit) => countMarkers(worktree, commit, [...now.keys()])),
   );

@@ -13,9 +13,9 @@ const REF_LOCK_MS = 3000;
 const INDEX_LOCK_MS = 500;
 
 /** Clears the locks in a worktree's own git folder. A git may hold those for long, as while its editor is open. */
-export async function clearWorktreeLocks(path: string, gitDir: string): Promise<void> {
+export async function clearWorktreeLocks(path: string, gitDir: string, names = readdirSync(gitDir)): Promise<void> {
   const isIdle = (): boolean => !foldersOfGits().some((dir) => `${dir}/`.startsWith(`${path}/`));
-  for (const name of readdirSync(gitDir).filter((entry) => entry.endsWith(".lock"))) {
+  for (const name of names.filter((entry) => entry.endsWith(".lock"))) {
     // Another user's processes cannot be seen.
     await clearLock(join(gitDir, name), INDEX_LOCK_MS, ({ uid }) => uid === process.getuid?.() && isIdle());
   }
@@ -41,7 +41,7 @@ async function clearLock(file: string, quietMs: number, isStale: (lock: Stats) =
   }
 }
 
-function statOf(file: string): Stats | undefined {
+export function statOf(file: string): Stats | undefined {
   try {
     return lstatSync(file);
   } catch {

@@ -99,6 +99,27 @@ export async function pullFromCoordinator(config: WorkspaceConfig, incoming: Bra
   await move(config, branch, local, tip);
 }
 
+/** On the coordinator: the base's commit that a round on `branch` is to merge. Git bundles only what a ref names. */
+export async function bundleOfBase(
+  config: WorkspaceConfig,
+  branch: string,
+  commit: string,
+  have: readonly string[],
+): Promise<string> {
+  const ref = `${SHARED}base/${branch}`;
+  await updateRefs(repositoryOf(config), REASON, { ref, to: commit });
+  return bundleOf(config, ref, have).finally(() => updateRefs(repositoryOf(config), REASON, { ref, to: null }));
+}
+
+/** On a worker: gets that commit, unless it is here. */
+export async function pullBase(
+  config: WorkspaceConfig,
+  commit: string,
+  download: BranchDownload["download"],
+): Promise<void> {
+  if (!(await hasCommit(config, commit))) await unbundle(config, await download(await newestCommits(config)));
+}
+
 /** On a worker: sends the commits that the coordinator has not seen. */
 export async function pushToCoordinator(
   config: WorkspaceConfig,

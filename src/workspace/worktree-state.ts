@@ -19,6 +19,24 @@ export const inheritedSchema = z.object({
   theirs: z.array(z.string()),
 });
 
+const conflictSchema = z.object({
+  path: z.string(),
+  /** Which sides have the file. */
+  kind: z.enum(["both", "ours", "theirs", "submodule"]),
+  /** The length of git's markers, and how many lines of the file's own look like them. Null if git wrote none. */
+  markers: z.object({ size: z.int(), own: z.int() }).nullable(),
+  /** Of the file as the merge left it. */
+  fingerprint: z.string(),
+});
+
+const mergeSchema = z.object({
+  /** The base's commit, and the branch's that it is merged into. */
+  commit: z.string(),
+  from: z.string(),
+  /** The files as the merge left them, and the paths that it merged cleanly. Null while it is being begun or undone. */
+  started: z.object({ tree: z.string(), conflicts: z.array(conflictSchema), clean: z.array(z.string()) }).nullable(),
+});
+
 const stateSchema = z.object({
   /** The last commit at which the worktree passed every check, and how long the reflogs of `HEAD` and the branch were then. */
   sound: z.object({ commit: z.string(), headLog: z.int(), branchLog: z.int() }).nullable().default(null),
@@ -28,6 +46,8 @@ const stateSchema = z.object({
   inherited: inheritedSchema.nullable().default(null),
   /** Where the branch was when a run last ended with a step open. A later rewrite is a person's. */
   tipAtRest: z.string().nullable().default(null),
+  /** The merge of the base that Rostrum began for that step. */
+  merge: mergeSchema.nullable().default(null),
   /** The stash before that step. */
   stash: z.array(z.object({ commit: z.string(), message: z.string() })).default([]),
   /** Files that a hook, a command or `workspace.copy` left. They are not committed while they stay unchanged. */
@@ -42,6 +62,8 @@ const stateSchema = z.object({
 });
 
 export type WorktreeState = z.infer<typeof stateSchema>;
+export type BaseMerge = z.infer<typeof mergeSchema>;
+export type Conflict = z.infer<typeof conflictSchema>;
 export type Leftover = z.infer<typeof leftoverSchema>;
 
 export function readState({ gitDir }: Pick<Worktree, "gitDir">): WorktreeState {

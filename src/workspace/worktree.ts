@@ -127,12 +127,16 @@ export async function checkedOutAt(
   branch: string,
   own: string | null,
 ): Promise<string | undefined> {
+  return (await checkoutsWith(config, `refs/heads/${branch}`)).find((path) => path !== own);
+}
+
+/** The folders of all checkouts that are on a branch. */
+export async function checkoutsWith(config: WorkspaceConfig, ref: string): Promise<string[]> {
   const list = await withWorktreeLock(config, () => git(repositoryOf(config), ["worktree", "list", "--porcelain"]));
   return list
     .split("\n\n")
-    .filter((entry) => entry.split("\n").includes(`branch refs/heads/${branch}`))
-    .map((entry) => entry.slice("worktree ".length, entry.indexOf("\n")))
-    .find((path) => path !== own);
+    .filter((entry) => entry.split("\n").includes(`branch ${ref}`))
+    .map((entry) => entry.slice("worktree ".length, entry.indexOf("\n")));
 }
 
 export async function requireNotCheckedOut(config: WorkspaceConfig, branch: string, own: string): Promise<void> {
@@ -144,12 +148,12 @@ export async function requireNotCheckedOut(config: WorkspaceConfig, branch: stri
   throw new WorkspaceError("branch_checked_out", `${branch} is checked out in ${path}; ${remedy}`);
 }
 
-function gitDirsIn(common: string): string[] {
+export function gitDirsIn(common: string): string[] {
   const dir = join(common, "worktrees");
   return existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : [];
 }
 
-function worktreeOf(gitDir: string): string | undefined {
+export function worktreeOf(gitDir: string): string | undefined {
   const link = readLine(join(gitDir, "gitdir"));
   return link === "" ? undefined : dirname(resolve(gitDir, link));
 }
@@ -167,6 +171,6 @@ function forgetGitDir(gitDir: string): void {
 }
 
 /** Empty if there is no such file. */
-function readLine(file: string): string {
+export function readLine(file: string): string {
   return lstatSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file, "utf8").replace(/\r?\n$/, "") : "";
 }
