@@ -1,12 +1,13 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, chownSync, constants, copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { vi } from "vitest";
 import { runGit } from "./forge-server.ts";
 
 const INSTALLED = fileURLToPath(new URL("../../.real/servers/bin/gitea", import.meta.url));
@@ -42,23 +43,52 @@ export async function startGitea() {
     rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
   }
 
-  /** Gives the reply's JSON, and throws on a status that is not a success. */
-  async function api(method, path, body) {
-    const headers = { authorization: `token ${token}`, "content-type": "application/json" };
-    const reply = await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) });
-    const text = await reply.text();
-    if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${text}`);
-    return text === "" ? null : JSON.parse(text);
+  const api = apiAs(url, token);
+
+  /** Another token for an account. `scopes` are separated by commas. */
+  async function tokenFor(name, scopes = "all") {
+    const flags = ["-u", name, "--token-name", randomUUID(), "--scopes", scopes, "--raw"];
+    return (await gitea("admin", "user", "generate-access-token", ...flags)).trim();
+  }
+
+  /** A new account that is no administrator. */
+  async function addAccount(name, scopes) {
+    const login = { username: name, email: `${name}@example.com`, password: randomUUID() };
+    await api("POST", "/admin/users", { ...login, must_change_password: false });
+    return { name, password: login.password, token: await tokenFor(name, scopes) };
   }
 
   try {
-    await vi.waitFor(() => api("GET", "/user"), { timeout: 120_000, interval: 100 });
+    await eventually(() => api("GET", "/user"), 120_000);
   } catch (error) {
     await stop();
     throw error;
   }
   let count = 0;
-  return { url, token, user: USER, api, stop, repository: () => createRepository(url, token, api, `repo-${++count}`) };
+  const repository = () => createRepository(url, token, api, `repo-${++count}`);
+  return { url, token, user: USER, api, stop, repository, addAccount, tokenFor };
+}
+
+/** A function that calls the API with this token. It gives the reply's JSON, and throws unless that is a success. */
+export function apiAs(url, token) {
+  return async (method, path, body) => {
+    const headers = { authorization: `token ${token}`, "content-type": "application/json" };
+    const reply = await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) });
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${text}`);
+    return text === "" ? null : JSON.parse(text);
+  };
+}
+
+/** Calls `attempt` until it does not throw. */
+export async function eventually(attempt, timeout = 60_000) {
+  for (const end = Date.now() + timeout; ; await sleep(100)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (Date.now() > end) throw error;
+    }
+  }
 }
 
 /** A private repository with one commit on `main`. */
@@ -113,7 +143,9 @@ INSTALL_LOCK = true
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = true
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [log]
