@@ -8,6 +8,7 @@ import { normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { problemAt } from "../model/source.ts";
+import { variableIn } from "../process/environment.ts";
 import { isInRepository } from "../process/git.ts";
 import { RESERVED_NAMES } from "../template/scope.ts";
 import { resolveTracker, TRACKER_DEFAULTS, type TrackerSettings, trackerBlockSchema } from "../trackers/settings.ts";
@@ -46,7 +47,7 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
   if (workspace.mode !== "worktree") refuseCommits(reader, steps);
 
   const limits = reader.section(schema.limitsSchema, document.get("agent"), ["agent"], "warning");
-  const server = reader.section(schema.serverSchema, document.get("server"), ["server"], "warning");
+  const server = readServer(document);
   const cluster = document.get("cluster");
   const isPlainReact = engine === "react" && stepsKey === null && steps.length === 1;
   return {
@@ -71,7 +72,7 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
     createReview: reviewHook ? readCreateReview(reviewHook, catalog) : null,
     pullRequest,
     landing,
-    server: { port: server.port ?? null, host: server.host, webhookSecret: server.webhook_secret ?? null },
+    server,
     cluster: cluster === undefined ? null : reader.section(schema.clusterSchema, cluster, ["cluster"], "warning"),
     // Last, when every file has been read.
     digest: digest(files.digest() + JSON.stringify(overrides)),
@@ -169,6 +170,22 @@ function readPullRequest(document: WorkflowDocument): Workflow["pullRequest"] {
   );
   if (!written) return null;
   return written === true ? { base: null, draft: false } : { base: written.base ?? null, draft: written.draft };
+}
+
+function readServer(document: WorkflowDocument): Workflow["server"] {
+  const { reader } = document;
+  const { port, host, webhook_secret } = reader.section(
+    schema.serverSchema,
+    document.get("server"),
+    ["server"],
+    "warning",
+  );
+  if (webhook_secret !== undefined && variableIn(webhook_secret) === undefined) {
+    const message =
+      "the secret is written in the file, where agents can read it; write `$WEBHOOK_SECRET` and set that variable";
+    reader.report("warning", "literal_webhook_secret", ["server", "webhook_secret"], message, "key");
+  }
+  return { port: port ?? null, host, webhookSecret: webhook_secret ?? null };
 }
 
 function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkillHook | undefined): void {

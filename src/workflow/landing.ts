@@ -1,12 +1,16 @@
 import { isForgeKind } from "../forges/forge.ts";
 import { includesName } from "../model/issue.ts";
 import { isMap } from "../model/json.ts";
+import { CAUSES } from "../model/landing.ts";
 import { didYouMeanOrList } from "../model/problem.ts";
 import { forgeStateOf } from "../trackers/settings.ts";
 import { landingBlockSchema, landingSchema } from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import type { LandingSettings, Step, Workflow } from "./workflow.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
+
+/** What is plainly a remote's branch, a tag or a commit. `doctor` asks git about any other name. */
+const NO_LOCAL_BRANCH = /^(origin|upstream|(refs\/)?(remotes|tags))\/|[~^]|@\{|^[\da-f]{40,}$/;
 
 export function readLanding(document: WorkflowDocument, steps: readonly Step[]): LandingSettings | null {
   const { reader } = document;
@@ -40,7 +44,7 @@ function roundStep(reader: SettingsReader, written: string | undefined, steps: r
 export function checkLanding(
   document: WorkflowDocument,
   landing: LandingSettings,
-  { tracker, pullRequest }: Pick<Workflow, "tracker" | "pullRequest">,
+  { tracker, pullRequest, workspace }: Pick<Workflow, "tracker" | "pullRequest" | "workspace">,
 ): void {
   const { reader } = document;
   const { success } = tracker.transitions;
@@ -50,8 +54,29 @@ export function checkLanding(
     const message = `\`${success}\` ends the issue before its work is merged; with \`landing\`, write \`merged: ${success}\``;
     reader.error("conflicting_keys", ["tracker", "transitions", "success"], message);
   }
-  if (landing.merge === "green" && pullRequest === null && !document.has("verify")) {
+  if (pullRequest === null) checkLocalLanding(document, landing, workspace.base);
+}
+
+/** With no pull request there is no check but `verify`, and no review. */
+function checkLocalLanding(document: WorkflowDocument, { merge, bots, reactTo }: LandingSettings, base: string): void {
+  const { reader } = document;
+  const unused = (key: string, what: string): void =>
+    reader.report(
+      "warning",
+      "unused_setting",
+      ["landing", key],
+      `${what}, since no pull request is opened; add \`pull_request: true\`, or remove it`,
+    );
+  if (merge === "green" && !document.has("verify")) {
     const message = "nothing would test the work, so it would never be green; add `verify`, such as `verify: npm test`";
     reader.error("conflicting_keys", ["landing", "merge"], message);
+  }
+  if (merge === "approved") unused("merge", "with `approved`, only `rostrum accept` merges");
+  if (bots.length > 0) unused("bots", "`bots` is not used");
+  // The default has every cause, and must suit a local workflow too.
+  if (reactTo.includes("reviews") && reactTo.length < CAUSES.length) unused("react_to", "`reviews` never happens");
+  if (NO_LOCAL_BRANCH.test(base)) {
+    const message = `without \`pull_request\`, \`landing\` merges into a local branch, and \`${base}\` is not one; name one, such as \`main\``;
+    reader.error("conflicting_keys", ["workspace", "base"], message);
   }
 }

@@ -100,6 +100,9 @@ export class SettingsReader {
         ]),
       );
     }
+    if (schema instanceof z.ZodArray && schema.element instanceof z.ZodEnum && Array.isArray(value)) {
+      return value.map((item, index) => this.#normalize(schema.element, item, [...path, index], unknownKey));
+    }
     if (schema instanceof z.ZodString && typeof value !== "object" && value !== undefined) return String(value);
     if (typeof value !== "string") return value;
     if (schema instanceof z.ZodEnum)

@@ -132,7 +132,7 @@ export interface Workflow {
   readonly server: {
     readonly port: number | null;
     readonly host: string;
-    /** As written, which is `$NAME`. */
+    /** As written; it may be `$NAME`. */
     readonly webhookSecret: string | null;
   };
   readonly cluster: ClusterSettings | null;

@@ -24,6 +24,7 @@ test("the default is the local tracker, with its transitions", () => {
       terminalStates: ["Done", "Canceled"],
       requiredLabels: [],
       allowedAuthors: null,
+      comments: false,
       transitions: { start: "In Progress", success: "Review", parked: null, merged: null },
     },
   });
@@ -32,7 +33,7 @@ test("the default is the local tracker, with its transitions", () => {
 test("a local default gives way to the workflow's own states and transitions", () => {
   const { settings, problems } = resolve({ active_states: ["Todo"], transitions: { success: "", parked: "Draft" } });
   expect(problems).toEqual([]);
-  expect(settings.transitions).toEqual({ start: null, success: null, parked: "Draft" });
+  expect(settings.transitions).toEqual({ start: null, success: null, parked: "Draft", merged: null });
 });
 
 test("provider wins over the flat keys, numbers become text, and variables stay as written", () => {
@@ -41,7 +42,7 @@ test("provider wins over the flat keys, numbers become text, and variables stay 
   expect(problems).toEqual([]);
   expect(settings.provider).toEqual({ project_slug: "123456789012", api_key: "$KEY", assignee: "me" });
   expect(settings.terminalStates).toEqual(["Closed", "Cancelled", "Canceled", "Duplicate", "Done"]);
-  expect(settings.transitions).toEqual({ start: null, success: null, parked: null });
+  expect(settings.transitions).toEqual({ start: null, success: null, parked: null, merged: null });
 });
 
 test("a list may be one text with commas", () => {
