@@ -1,12 +1,13 @@
 import { ApiError } from "../http/errors.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
+import { observeWithoutIssue } from "../machine/outside-run.ts";
 import { messageOf } from "../model/error.ts";
 import type { EventPayload, RostrumEvent } from "../model/event.ts";
 import { triggers } from "../model/event-table.ts";
 import { type Issue, normalizeIssue } from "../model/issue.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import type { IssueBrief, IssueRecord, Standing } from "../model/record.ts";
-import { MINUTE_MS, watchClock } from "../model/time.ts";
+import { iso, MINUTE_MS, watchClock } from "../model/time.ts";
 import { onDescriptorWait } from "../process/descriptors.ts";
 import { advance } from "../scheduler/advance.ts";
 import { pauseEnd } from "../scheduler/standing-after-run.ts";
@@ -112,6 +113,11 @@ export class Coordinator {
 
   pollNow(): void {
     this.#feed({ type: "poll_requested" });
+  }
+
+  /** A forge says that something has changed. The commits that it named are a hint of what to look at. */
+  lookNow(_commits: ReadonlySet<string>): void {
+    this.pollNow();
   }
 
   /** Stores an event. If the store fails, all work stops: what cannot be recorded must not be done. */
@@ -294,9 +300,23 @@ export class Coordinator {
   }
 
   readonly #pause: Dispatch["pause"] = (what, resetAt, reason) => {
-    const until = pauseEnd(resetAt, Date.now());
+    const now = Date.now();
+    const until = pauseEnd(resetAt, now);
+    const alreadyPaused =
+      this.#state[`${what}PausedUntil`] > now ||
+      this.#inputs.some((input) => input.type === "paused" && input.what === what);
     this.#feed({ type: "paused", what, until });
-    if (!this.#over.signal.aborted) this.record(null, { type: "paused", what, until, reason });
+    if (this.#over.signal.aborted) return;
+    this.record(null, { type: "paused", what, until, reason });
+    if (alreadyPaused) return;
+    const { host, batch } = this.#options;
+    observeWithoutIssue(host, {
+      workflow: this.#context.workflow,
+      batchId: batch?.id ?? null,
+      event: "paused",
+      payload: { what, reason, until: iso(until) },
+      emit: (event) => this.record(null, event),
+    });
   };
 
   #report(issue: IssueBrief | null, what: string, error: unknown): void {

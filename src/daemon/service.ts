@@ -126,8 +126,8 @@ export class Service {
       const message = `every pull request will publish the unpushed commits in ${config.base} (${unpushed}); ${advice}`;
       this.#store.journal.append(null, { type: "warning", message });
     }
-    // An unchanged tracker and forge are kept, with what they know of rate limits.
-    const services = ({ tracker, forge }: Workflow): unknown => ({ tracker, forge });
+    // An unchanged tracker and forge are kept, with what they know of rate limits. A new secret must be blanked.
+    const services = ({ tracker, forge, server }: Workflow): unknown => [tracker, forge, server.webhookSecret];
     if (current && isDeepStrictEqual(services(current.workflow), services(workflow))) return { ...current, workflow };
     return openWorkflowContext(workflow, this.#store, this.#trackerOptions);
   }

@@ -16,6 +16,8 @@ interface EventRow {
   readonly when: string;
   /** Symphony runs its hooks in a login shell. */
   readonly login: boolean;
+  /** The event concerns the whole workflow. */
+  readonly noIssue?: true;
   /** What the event adds to `event` and `issue`, with sample values. */
   readonly payload: JsonObject;
 }
@@ -80,9 +82,10 @@ export const HOOK_EVENTS = {
   },
   paused: {
     class: "observer",
-    when: "When Rostrum stops starting work",
+    when: "When a rate limit or an overload pauses all work",
     login: false,
-    payload: { what: "worker", reason: "A sample reason.", until: "2026-01-01T12:00:00.000Z" },
+    noIssue: true,
+    payload: { what: "agents", reason: "A sample reason.", until: "2026-01-01T12:00:00.000Z" },
   },
   before_remove: { class: "cleanup", when: "Before a workspace is removed", login: true, payload: {} },
 } as const satisfies Record<string, EventRow>;
@@ -100,6 +103,10 @@ export function isKnownOperation(operation: string): operation is HookEvent {
 /** False for an unknown operation, so that a misspelt one can never accept or reject work. */
 export function isVerdict(operation: string): boolean {
   return isKnownOperation(operation) && HOOK_EVENTS[operation].class === "verdict";
+}
+
+export function hasIssue(event: HookEvent): boolean {
+  return !("noIssue" in HOOK_EVENTS[event]);
 }
 
 export function operations(): string[] {

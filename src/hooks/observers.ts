@@ -7,12 +7,12 @@ import { type HookInvocation, runHooks } from "./run-hooks.ts";
 
 /** Runs observer hooks beside the runs. One issue's events stay in order, and no issue waits for another's. */
 export class Observers {
-  /** For each issue, the promise of its last queued event. */
-  readonly #queues = new Map<string, Promise<void>>();
+  /** For each issue, the promise of its last queued event. Events with no issue are under null. */
+  readonly #queues = new Map<string | null, Promise<void>>();
   #queued = 0;
   #dropped = 0;
 
-  notify(issueId: string, invocation: HookInvocation): void {
+  notify(issueId: string | null, invocation: HookInvocation): void {
     if (invocation.hooks.length === 0) return;
     if (this.#queued >= LIMITS.observerQueue) {
       const full = `the observer queue is at its limit of ${LIMITS.observerQueue} events`;

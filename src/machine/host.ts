@@ -1,5 +1,6 @@
 import { Observers } from "../hooks/observers.ts";
 import { providerSecrets } from "../http/providers.ts";
+import { RostrumError } from "../model/error.ts";
 import { type Env, type Secrets, variableIn, withoutSecrets } from "../process/environment.ts";
 import { servicesOf, type Workflow } from "../workflow/workflow.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
@@ -36,14 +37,35 @@ export function workspaceConfigOf(workflow: Workflow, { storeId, name, env }: Ho
   };
 }
 
-/** The credentials of the tracker, the forge and the cluster. */
+/** The credentials of the tracker, the forge, the cluster and the webhook. */
 export function secretsIn(workflow: Workflow, env: Env): Secrets {
-  const { cluster } = workflow;
   const services = servicesOf(workflow).map((each) => providerSecrets(each, env));
-  const [names, values] = [services.flatMap((each) => each.names), services.flatMap((each) => each.values)];
-  const name = variableIn(cluster?.api_key);
-  const key = (name === undefined ? cluster?.api_key : env[name])?.trim();
-  return { names: name === undefined ? names : [...names, name], values: key ? [...values, key] : values };
+  const others = [workflow.cluster?.api_key, workflow.server.webhookSecret];
+  return {
+    names: [...services.flatMap(({ names }) => names), ...others.flatMap((written) => variableIn(written) ?? [])],
+    values: [
+      ...services.flatMap(({ values }) => values),
+      ...others.flatMap((written) => secretValue(written, env) ?? []),
+    ],
+  };
+}
+
+/** Null if the workflow has none, or its variable is not set. */
+export function webhookSecretOf({ server }: Workflow, env: Env): string | null {
+  return secretValue(server.webhookSecret, env);
+}
+
+/** Throws if the workflow names a variable for the webhook's secret, and that is not set. */
+export function requireWebhookSecret(workflow: Workflow, env: Env): void {
+  const name = variableIn(workflow.server.webhookSecret);
+  if (name === undefined || webhookSecretOf(workflow, env) !== null) return;
+  const message = `\`server.webhook_secret\` is $${name}, which is not set; export it with the secret of the forge's webhook`;
+  throw new RostrumError("missing_webhook_secret", message);
+}
+
+function secretValue(written: string | null | undefined, env: Env): string | null {
+  const name = variableIn(written);
+  return (name === undefined ? written : env[name])?.trim() || null;
 }
 
 /** What must never be stored or shown: those credentials, and any other that its variable's name gives away. */

@@ -1,11 +1,12 @@
-// What happens on a machine outside any run: a review of a new issue, a trial of hooks, and cleanup.
+// What happens on a machine outside any run: a review of a new issue, a trial of hooks, hooks with no issue, and cleanup.
 import { randomUUID } from "node:crypto";
 import { declares } from "../hooks/declaration.ts";
-import { HOOK_EVENTS, type HookEvent, type PayloadOf } from "../hooks/events.ts";
-import { runHooks } from "../hooks/run-hooks.ts";
+import { HOOK_EVENTS, type HookEvent, hasIssue, type PayloadOf } from "../hooks/events.ts";
+import { type HookInvocation, runHooks } from "../hooks/run-hooks.ts";
 import { messageOf } from "../model/error.ts";
 import type { Emit, EventOf } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
+import type { JsonObject } from "../model/json.ts";
 import { type IssueRecord, NO_PROGRESS } from "../model/record.ts";
 import { noSuchTool } from "../model/tool.ts";
 import { ownedBy } from "../process/environment.ts";
@@ -16,6 +17,7 @@ import type { CoordinatorPort } from "../runner/ports.ts";
 import type { RenderContext } from "../runner/render-context.ts";
 import { reviewIssue } from "../runner/review.ts";
 import { Run } from "../runner/run.ts";
+import { buildScope } from "../template/scope.ts";
 import type { VerdictAction, Workflow } from "../workflow/workflow.ts";
 import { isRealFolder, removeWorkspace } from "../workspace/remove.ts";
 import { type Host, workspaceConfigOf } from "./host.ts";
@@ -83,14 +85,50 @@ export async function tryHooks(
     if (event.type === "warning") errors.push(event.message);
   };
   const call = { context: { ...subject, batchId: null, step: null }, event, payload: HOOK_EVENTS[event].payload, emit };
+  const invocationOn = (owned: Host): HookInvocation =>
+    hasIssue(event) ? hookInvocation(owned, call) : invocationWithoutIssue(owned, { ...call, ...call.context });
   try {
-    const { text } = await withOwnGuard(host, (owned) =>
-      runHooks({ ...hookInvocation(owned, call), signal, verbose: true }),
-    );
+    const { text } = await withOwnGuard(host, (owned) => runHooks({ ...invocationOn(owned), signal, verbose: true }));
     return { hooks, errors, text: typeof text === "string" ? text : null };
   } catch (error) {
     return { hooks, errors: [...errors, messageOf(error)], text: null };
   }
+}
+
+/** An event that concerns the whole workflow. */
+interface CallWithoutIssue {
+  readonly workflow: Workflow;
+  readonly batchId: string | null;
+  readonly event: HookEvent;
+  readonly payload: JsonObject;
+  readonly emit: Emit;
+}
+
+export function observeWithoutIssue(host: Host, call: CallWithoutIssue): void {
+  host.observers.notify(null, invocationWithoutIssue(host, call));
+}
+
+function invocationWithoutIssue(
+  { env }: Host,
+  { workflow, batchId, event, payload, emit }: CallWithoutIssue,
+): HookInvocation {
+  const scopeWith: HookInvocation["scopeWith"] = (fields, cwd) =>
+    buildScope({
+      issue: null,
+      stepName: null,
+      workspacePath: cwd,
+      workflowDir: workflow.dir,
+      batchId,
+      engine: workflow.engine,
+      attempt: { number: 1, priorFailureReason: null },
+      phase: "execute",
+      feedback: null,
+      vars: workflow.vars,
+      steps: {},
+      payload: fields,
+    });
+  const hooks = workflow.hooks.filter(({ operation }) => operation === event);
+  return { event, hooks, payload, scopeWith, workspace: null, env, emit };
 }
 
 /** With no service to own them, `work`'s processes get an owner and a guard of their own. */

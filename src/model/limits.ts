@@ -15,6 +15,7 @@ export const LIMITS = {
   agentLineBytes: 32 * MB,
   /** Kept from each end of each stream of a command. */
   outputEdgeBytes: 32 * KB,
+  webhookBytes: 8 * MB,
   observerQueue: 1000,
   /** The commits that go from one machine of a cluster to another at once. */
   bundleBytes: 200 * MB,

@@ -11,9 +11,10 @@ function isLoopback(address: string): boolean {
   return isIP(address) !== 0 && LOOPBACK.check(address, isIP(address) === 6 ? "ipv6" : "ipv4");
 }
 
-/** `timingSafeEqual` needs inputs of equal length, which hashes are. */
-function hashOf(text: string): Buffer {
-  return createHash("sha256").update(text).digest();
+/** Compares in constant time. `timingSafeEqual` needs inputs of equal length, which hashes are. */
+export function isSameSecret(given: string, expected: string): boolean {
+  const hashOf = (text: string): Buffer => createHash("sha256").update(text).digest();
+  return timingSafeEqual(hashOf(given), hashOf(expected));
 }
 
 /**
@@ -32,7 +33,7 @@ export class AccessControl {
     this.#names = ["localhost", host.toLowerCase()];
   }
 
-  /** Throws unless the request may read. Every request passes through here. */
+  /** Throws unless the request may read. Every request but the webhook's passes through here. */
   checkRequest(request: HonoRequest): void {
     const host = request.header("host")?.toLowerCase() ?? "";
     const name = host.replace(/:\d+$/, "").replace(/^\[(.*)\]$/, "$1");
@@ -52,7 +53,7 @@ export class AccessControl {
   /** Never from a cookie: browsers would send that to every port of this host, an agent's test server included. */
   requireToken(request: HonoRequest): void {
     const given = /^Bearer +(.*)$/i.exec(request.header("authorization") ?? "")?.[1] ?? request.query("token") ?? "";
-    if (timingSafeEqual(hashOf(given), hashOf(this.token))) return;
+    if (isSameSecret(given, this.token)) return;
     throw new RostrumError(
       "unauthorized",
       "this needs the token from the address that `rostrum serve` printed when it last started",

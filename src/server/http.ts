@@ -21,6 +21,7 @@ const STATUSES: Readonly<Record<string, number>> = {
   unauthorized: 401,
   forbidden_host: 403,
   forbidden_origin: 403,
+  bad_signature: 403,
   not_found: 404,
   issue_not_found: 404,
   method_not_allowed: 405,
@@ -28,6 +29,7 @@ const STATUSES: Readonly<Record<string, number>> = {
   not_local: 409,
   too_large: 413,
   too_many_streams: 503,
+  too_many_deliveries: 503,
   page_missing: 503,
   store_busy: 503,
 };
@@ -64,10 +66,20 @@ export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGE
   return z.string().regex(/^\d+$/, "must be a whole number").transform(Number).pipe(z.number().min(least).max(most));
 }
 
+export function tooLarge(limitBytes: number): RostrumError {
+  return new RostrumError("too_large", `the request is past the limit of ${formatBytes(limitBytes)}`);
+}
+
+/** The request's body, exactly as it was sent. */
+export async function bytesOf({ env }: RequestContext, limitBytes: number): Promise<Buffer> {
+  const bytes = await readStreamUpTo(env.incoming.iterator({ destroyOnReturn: false }), limitBytes);
+  if (!bytes) throw tooLarge(limitBytes);
+  return bytes;
+}
+
 /** The request's JSON. No body at all is `{}`. */
-export async function bodyOf({ env }: RequestContext): Promise<unknown> {
-  const bytes = await readStreamUpTo(env.incoming.iterator({ destroyOnReturn: false }), REQUEST_BYTES);
-  if (!bytes) throw new RostrumError("too_large", `the request is past the limit of ${formatBytes(REQUEST_BYTES)}`);
+export async function bodyOf(context: RequestContext): Promise<unknown> {
+  const bytes = await bytesOf(context, REQUEST_BYTES);
   try {
     return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim() || "{}");
   } catch (error) {

@@ -25,6 +25,7 @@ import { issueView, recordNamed } from "./issue-view.ts";
 import type { Metrics } from "./metrics.ts";
 import { stateView } from "./state-view.ts";
 import { timelineView } from "./timeline-view.ts";
+import type { Webhook } from "./webhook.ts";
 import { workflowView } from "./workflow-view.ts";
 
 interface Dependencies {
@@ -32,6 +33,7 @@ interface Dependencies {
   readonly tasks: BackgroundTasks;
   readonly metrics: Metrics;
   readonly streams: EventStreams;
+  readonly webhook: Webhook;
   snapshot(): DaemonSnapshot;
   pollNow(): void;
 }
@@ -55,6 +57,8 @@ export function createApp(dependencies: Dependencies): App {
   const app: App = new Hono({ strict: false });
   app.onError((error) => errorResponse(error));
   app.notFound(() => errorResponse(new RostrumError("not_found", "there is no such route")));
+  // Before the access check: a forge comes through a proxy under any name, and has a signature in place of the token.
+  route(app, "POST", "/webhooks/forge", (context) => dependencies.webhook.receive(context));
   app.use((context, next) => {
     dependencies.access.checkRequest(context.req);
     return next();

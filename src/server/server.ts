@@ -3,6 +3,7 @@ import { createServer, type Server as HttpServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Coordinator } from "../daemon/coordinator.ts";
+import { webhookSecretOf } from "../machine/host.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { Env } from "../process/environment.ts";
 import { AccessControl } from "./access.ts";
@@ -12,6 +13,7 @@ import { EventStreams } from "./event-stream.ts";
 import { DENY_ALL_POLICY, errorResponse } from "./http.ts";
 import { Metrics } from "./metrics.ts";
 import { createApp } from "./routes.ts";
+import { Webhook } from "./webhook.ts";
 
 export interface Server {
   /** The dashboard's address, with the token. */
@@ -65,6 +67,10 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
     tasks,
     metrics,
     streams,
+    webhook: new Webhook(
+      () => webhookSecretOf(coordinator.context.workflow, env),
+      (commits) => coordinator.lookNow(commits),
+    ),
     snapshot: () => ({ ...coordinator.context, scheduler: coordinator.state, stats, now: Date.now() }),
     pollNow: () => coordinator.pollNow(),
   });

@@ -57,6 +57,8 @@ export const RESERVED_NAMES: readonly string[] = Object.keys(BUILT_IN);
 /** Where a template stands in a workflow. */
 interface ScopeDescription {
   readonly hasIssue: boolean;
+  /** Why there is none, if not because the workflow is standalone. */
+  readonly whyNoIssue?: string;
   readonly vars: JsonObject;
   readonly earlierSteps: readonly string[];
   readonly laterSteps: readonly string[];
@@ -64,7 +66,8 @@ interface ScopeDescription {
   readonly payload?: JsonObject;
 }
 
-export function describeScope({ hasIssue, vars, earlierSteps, laterSteps, payload }: ScopeDescription): Shape {
+export function describeScope(description: ScopeDescription): Shape {
+  const { hasIssue, whyNoIssue, vars, earlierSteps, laterSteps, payload } = description;
   const declared = Object.entries({ ...payload, ...vars }).map(([name, sample]) => [name, shapeOf(sample)] as const);
   const fields = new Map<string, Shape>([...declared, ...Object.entries(BUILT_IN)]);
   fields.set("steps", {
@@ -73,7 +76,7 @@ export function describeScope({ hasIssue, vars, earlierSteps, laterSteps, payloa
     withheld: new Map(laterSteps.map((name) => [name, `step \`${name}\` has not run yet`])),
   });
   if (!hasIssue) fields.delete("issue");
-  const withheld = new Map([["issue", "this workflow is standalone and has no issue; add a `tracker`"]]);
+  const withheld = new Map([["issue", whyNoIssue ?? "this workflow is standalone and has no issue; add a `tracker`"]]);
   return { kind: "map", fields, withheld, vars: ownNames(vars) };
 }
 

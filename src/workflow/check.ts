@@ -1,5 +1,5 @@
 import { abilitiesOf } from "../agents/settings.ts";
-import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
+import { HOOK_EVENTS, hasIssue, isKnownOperation } from "../hooks/events.ts";
 import type { JsonObject } from "../model/json.ts";
 import { problemAt, spanWithin, type Template } from "../model/source.ts";
 import type { TemplateProblem } from "../template/errors.ts";
@@ -43,7 +43,17 @@ export function checkTemplates(workflow: Workflow, { problems }: SettingsReader)
   for (const { operation, script, condition } of workflow.hooks) {
     if (!isKnownOperation(operation)) continue;
     const { class: kind, payload } = HOOK_EVENTS[operation];
-    const shape = shapeAfter(kind === "gate" ? 0 : names.length, { event: operation, ...payload });
+    const fields = { event: operation, ...payload };
+    const shape = hasIssue(operation)
+      ? shapeAfter(kind === "gate" ? 0 : names.length, fields)
+      : describeScope({
+          hasIssue: false,
+          whyNoIssue: `\`${operation}\` concerns the whole workflow, and has no issue`,
+          vars: workflow.vars,
+          earlierSteps: [],
+          laterSteps: [],
+          payload: fields,
+        });
     check(checkWhen, shape, condition);
     check(checkScript, shape, script);
   }

@@ -1,5 +1,5 @@
 import { asDeclared, declares, describeHook, type Hook } from "../../hooks/declaration.ts";
-import { HOOK_EVENTS, isKnownOperation, unknownEventMessage } from "../../hooks/events.ts";
+import { HOOK_EVENTS, hasIssue, isKnownOperation, unknownEventMessage } from "../../hooks/events.ts";
 import { localHost } from "../../machine/host.ts";
 import { type HookTrial, reviewOutsideRun, tryHooks } from "../../machine/outside-run.ts";
 import { RostrumError } from "../../model/error.ts";
@@ -38,6 +38,9 @@ export function events(options: Options): ExitCode {
 export function run(name: string, options: Options & { readonly issue?: string }): Promise<ExitCode> {
   const event = canonicalKey(name);
   if (!isKnownOperation(event)) throw new RostrumError("usage", unknownEventMessage(name, event));
+  if (options.issue !== undefined && !hasIssue(event)) {
+    throw new RostrumError("usage", `${event} has no issue; leave out \`--issue\``);
+  }
   const workflow = workflowFrom(loadFrom(options));
   const gate = event === "create_review" ? workflow.createReview : null;
   if (gate === null && !declares(workflow.hooks, event)) {

@@ -1,5 +1,6 @@
 import { openExecutor } from "../../cluster/open.ts";
 import { Service } from "../../daemon/service.ts";
+import { requireWebhookSecret } from "../../machine/host.ts";
 import { RostrumError } from "../../model/error.ts";
 import type { Server } from "../../server/server.ts";
 import { requireWorkflow, watchWorkflow } from "../../workflow/load.ts";
@@ -19,6 +20,8 @@ export function serve(options: ServeOptions): Promise<ExitCode> {
   if (workflow.standalone) {
     throw new RostrumError("usage", "this workflow is standalone, so there is nothing to wait for; use `rostrum run`");
   }
+  const port = options.port ?? workflow.server.port;
+  if (port !== null) requireWebhookSecret(workflow, process.env);
   const signal = interruption();
   return withContext(options, async ({ store }) => {
     const log = new DaemonLog(options.json ?? false, options.logsRoot);
@@ -32,11 +35,12 @@ export function serve(options: ServeOptions): Promise<ExitCode> {
         signal,
         async () => null,
         async (coordinator) => {
-          const port = options.port ?? workflow.server.port;
           if (port !== null) {
             const { startServer } = await import("../../server/server.ts");
             server = await startServer(coordinator, { host: workflow.server.host, port }, process.env);
             printAddress(server, options);
+          } else if (workflow.server.webhookSecret !== null) {
+            coordinator.warn(null, "no webhook can arrive, since no port is served; set `server.port` or `--port`");
           }
           unwatch = watchWorkflow(workflow.file, workflow.overrides, loaded, (changed) => service.reload(changed));
         },
