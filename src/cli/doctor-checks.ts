@@ -5,7 +5,7 @@ import { withTemporal } from "../cluster/open.ts";
 import { openWorkflowContext, type WorkflowContext } from "../daemon/workflow-context.ts";
 import type { Forge } from "../forges/forge.ts";
 import { providerKeys, providerValue } from "../http/providers.ts";
-import { localHost, secretsIn, workspaceConfigOf } from "../machine/host.ts";
+import { localHost, requireWebhookSecret, secretsIn, workspaceConfigOf } from "../machine/host.ts";
 import { messageOf, OperationError, RostrumError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
 import { type Env, withoutSecrets } from "../process/environment.ts";
@@ -22,6 +22,7 @@ import { commitOf } from "../workspace/git-objects.ts";
 import { hasLfs, usesLfs } from "../workspace/lfs.ts";
 import { withForgeLogin } from "../workspace/remote.ts";
 import { emptySubmodules } from "../workspace/submodules.ts";
+import { checkForgeLanding, checkLocalLanding } from "./doctor-landing.ts";
 import { plural, warn } from "./terminal.ts";
 
 const PUSH_TIMEOUT_MS = 30_000;
@@ -30,7 +31,7 @@ const PUSH_TIMEOUT_MS = 30_000;
  * Checks all that the workflow needs of this machine, by the code that a run uses. It changes nothing of the user's.
  */
 export async function runChecks(workflow: Workflow, env: Env, report: DoctorReport): Promise<void> {
-  const { cluster } = workflow;
+  const { cluster, landing } = workflow;
   const exec = withoutSecrets(workflow.dir, env, secretsIn(workflow, env));
   if (workflow.workspace.mode === "worktree") await report.check("git", () => checkGit(workflow, exec.env));
   for (const agent of agentsOf(workflow)) await report.check(`agent ${agent.name}`, () => probeAgent(agent, exec));
@@ -40,6 +41,7 @@ export async function runChecks(workflow: Workflow, env: Env, report: DoctorRepo
   if (cluster !== null) await report.check("cluster", () => checkCluster(cluster, workflow.dir, env));
   const secrets =
     servicesOf(workflow).length === 0 || (await report.check("secrets", () => checkSecrets(workflow, env)));
+  if (workflow.server.webhookSecret !== null) await report.check("webhook", () => checkWebhook(workflow, env));
 
   const open = async (): Promise<Store> => openStore(await locateStore(workflow.file, env, warn), warn);
   const store = await report.check("store", open, ({ file }) => file);
@@ -52,10 +54,19 @@ export async function runChecks(workflow: Workflow, env: Env, report: DoctorRepo
       store && secrets
         ? await report.check("tracker", () => checkTracker(workflow, store, env), describeTracker)
         : report.skip("tracker", store ? "the secrets" : "the store");
-    if (workflow.pullRequest === null) return;
+    if (workflow.pullRequest === null) {
+      if (landing && config) await report.check("landing", () => checkLocalLanding(landing, config));
+      else if (landing) report.skip("landing", "the workspaces");
+      return;
+    }
     const forge = trackerStatus?.context.forge;
-    if (forge && config) await report.check("push", () => checkPush(forge, config));
-    else report.skip("push", forge ? "the workspaces" : "the tracker");
+    if (forge && config) {
+      await report.check("push", () => checkPush(forge, config));
+      if (landing) await report.check("landing", () => checkForgeLanding(workflow, landing, forge, config));
+    } else {
+      for (const name of landing ? ["push", "landing"] : ["push"])
+        report.skip(name, forge ? "the workspaces" : "the tracker");
+    }
   } finally {
     store?.close();
   }
@@ -103,6 +114,12 @@ function checkSecrets(workflow: Workflow, env: Env): string {
   );
   if (errors.length > 0) throw new RostrumError("missing_tracker_secret", errors.join("\n"));
   return services.map(({ kind, section }) => `the ${kind} ${section}'s token is set`).join("; ");
+}
+
+function checkWebhook(workflow: Workflow, env: Env): string {
+  requireWebhookSecret(workflow, env);
+  const hint = workflow.server.port === null ? ", if `serve` is given `--port`" : "";
+  return `its secret is set; deliveries go to /webhooks/forge${hint}`;
 }
 
 interface TrackerStatus {

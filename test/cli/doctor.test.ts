@@ -86,6 +86,20 @@ test("a forge must answer and take a push, and nothing is pushed", async () => {
   expect(await doctor()).toMatchObject({ ok: false, push: like(/^failed: .*403.*right to push/s) });
 });
 
+test("a local landing needs a local branch, and a webhook its secret", async () => {
+  const { doctor, git } = patient({ landing: true, server: { port: 0, webhook_secret: "$HOOK" } });
+  expect(await doctor()).toMatchObject({
+    landing: "ok: work is merged into main on `rostrum accept`",
+    webhook: like(/^failed: .*\$HOOK, which is not set/),
+  });
+  git("checkout", "-q", "--detach");
+  expect((await doctor()).landing).toMatch(/^failed: .*no branch is checked out/);
+
+  const tagged = patient({ landing: true, workspace: { base: "v1" } });
+  tagged.git("tag", "v1");
+  expect((await tagged.doctor()).landing).toMatch(/^failed: .*`v1` is not one/);
+});
+
 test("a tracker's warning is part of its check", async () => {
   const { tracker, env } = await startLinear();
   const { doctor } = patient(

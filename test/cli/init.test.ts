@@ -62,7 +62,7 @@ test("with no commit, no tests and no agent, the workflow is sound and each lack
   git("init", "-q");
   const { notes } = await json("init");
   expect(notes).toEqual(["not on PATH", "no commit", "`verify`"].map((words) => expect.stringContaining(words)));
-  expect(workflow().workspace.mode).toBe("worktree");
+  expect(workflow()).toMatchObject({ workspace: { mode: "worktree" }, landing: { merge: "manual" } });
 });
 
 test("flags decide, and a command stays exactly as it was typed", async () => {
@@ -83,6 +83,7 @@ test("a forge is read from the remote, without its password", async () => {
   git("remote", "add", "origin", "https://me:hunter2@github.com/acme/widgets.git");
   expect((await json("init", "--tracker", "github")).notes.join()).toContain("GITHUB_TOKEN");
   expect(workflow()).toMatchObject({ tracker: { provider: { repo: "acme/widgets" } }, pullRequest: { draft: false } });
+  expect(workflow()).toMatchObject({ tracker: { comments: true }, landing: { merge: "manual" } });
   expect(read("WORKFLOW.md")).not.toContain("hunter2");
 });
 

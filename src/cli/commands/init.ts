@@ -85,7 +85,7 @@ function notesOn(choices: Choices, found: DetectedProject): string[] {
       `The token will be sent to ${guessedOrigin}, a guess from the remote's SSH address. If the forge is elsewhere, correct \`tracker.provider\` first.`,
     token !== undefined &&
       !process.env[token] &&
-      `Set ${token} to a token that may write issues, code and pull requests.`,
+      `Set ${token} to a token that may write issues, code and pull requests, and read checks.`,
   ].filter((note) => note !== false);
 }
 

@@ -29,7 +29,7 @@ ${PHASE_INSTRUCTIONS.verify.text}
 } as const;
 
 export function workflowText(format: "markdown" | "yaml", choices: Choices, found: DetectedProject): string {
-  const settings = [trackerPart, workspacePart, checksPart, budgetPart, agentsPart]
+  const settings = [trackerPart, workspacePart, checksPart, landingPart, budgetPart, agentsPart]
     .map((part) => part(choices, found))
     .filter((text) => text !== "")
     .join("\n\n");
@@ -84,6 +84,7 @@ tracker:
   provider: ${inline(providerOf(tracker, remote))}
   required_labels: [${LABEL}]
   transitions: { start: working, success: needs review, parked: stuck }
+  comments: true # what people who may push write on the issue reaches the agent
 pull_request: true`;
 }
 
@@ -109,6 +110,17 @@ function checksPart({ reviewer, verify }: Choices): string {
 engine: plan
 
 ${tests}`;
+}
+
+function landingPart({ tracker }: Choices): string {
+  if (tracker === "local") {
+    return `# Finished work that conflicts with its base goes back to the agent.
+# \`manual\` merges on \`rostrum accept\`, and \`green\` as soon as \`verify\` passes on the merged result.
+landing: { merge: manual }`;
+  }
+  return `# A failed check, a review that asks for changes and a conflict each go back to the agent.
+# \`manual\` leaves the merge to you, \`approved\` merges on an approval and passed checks, and \`green\` on passed checks alone.
+landing: { merge: manual }`;
 }
 
 function budgetPart(choices: Choices, { definedAgents }: DetectedProject): string {
