@@ -8,7 +8,7 @@ import { askGit, type GitContext, git, gitList, isCheckout, tryGit } from "../pr
 import { inTempFolder } from "../process/temp-folder.ts";
 import { branchNameOf } from "./base.ts";
 import { checkoutOf, repositoryOf, type WorkspaceConfig } from "./config.ts";
-import { commitOf, commonDir, type Delta, pathsBetween } from "./git-objects.ts";
+import { commitOf, commonDir, type Delta, isAncestor, pathsBetween } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { withPaths } from "./leftover-files.ts";
 import { clearWorktreeLocks, statOf } from "./stale-locks.ts";
@@ -71,13 +71,18 @@ export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
   const edited = (await gitList(checkout, status)).map((entry) => entry.slice(3)).filter((path) => touched.has(path));
 
-  const deleted = new Set(entries.filter(({ after }) => after === null).map(({ path }) => path));
+  const deleted = new Map(entries.flatMap(({ path, after }) => (after === null ? [[path.toLowerCase(), path]] : [])));
+  // Where the file system ignores case, a file that is renamed to another case seems to be there already.
+  const goes = (path: string): boolean => {
+    const old = deleted.get(path.toLowerCase());
+    return old !== undefined && statOf(join(cwd, old))?.ino === statOf(join(cwd, path))?.ino;
+  };
   const untracked = new Set<string>();
   for (const { path, before, after } of entries) {
     if (after === null || (before !== null && before !== GITLINK) || before === after) continue;
     const notFolder = foldersOf(path).find((folder) => statOf(join(cwd, folder))?.isDirectory() === false);
     for (const found of notFolder === undefined ? filesAt(cwd, path) : [notFolder])
-      if (!deleted.has(found) && !edited.includes(found)) untracked.add(found);
+      if (!goes(found) && !edited.includes(found)) untracked.add(found);
   }
   const problems = [
     edited.length > 0 && `uncommitted changes to ${listed(edited)} (commit or stash them)`,
@@ -86,7 +91,7 @@ export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise
   return problems.length > 0 ? `in ${cwd} the merge would overwrite ${problems.join(", and ")}` : undefined;
 }
 
-/** Moves the index and the files, or says why git would not. `forgetMove` or `undoMove` must follow. */
+/** Moves the index and the files, or says why git would not. `endMove` must follow. */
 export async function moveFiles(checkout: BaseCheckout, delta: Delta): Promise<string | undefined> {
   const { cwd, gitDir } = checkout;
   if (gitDir === null) return `${cwd} is gone`;
@@ -104,15 +109,12 @@ export async function moveFiles(checkout: BaseCheckout, delta: Delta): Promise<s
   return undefined;
 }
 
-export function forgetMove({ gitDir }: BaseCheckout): void {
-  if (gitDir !== null) rmSync(join(gitDir, MOVE_FILE), { force: true });
-}
-
-/** Takes back what a move wrote, if the branch never followed it. A file that somebody has edited since stays. */
-export async function undoMove(checkout: BaseCheckout): Promise<void> {
+/** Ends a move. If the branch never followed it, what it wrote is taken back. A file that somebody has edited since stays. */
+export async function endMove(checkout: BaseCheckout): Promise<void> {
   const { cwd, gitDir } = checkout;
   if (gitDir === null || !existsSync(join(gitDir, MOVE_FILE))) return;
   const move = moveSchema.parse(JSON.parse(readFileSync(join(gitDir, MOVE_FILE), "utf8")));
+  if (await isAncestor(checkout, move.to, "HEAD")) return rmSync(join(gitDir, MOVE_FILE));
   await clearWorktreeLocks(cwd, gitDir, ["index.lock", "HEAD.lock"]);
   if (move.writing && (await commitOf(checkout, move.to)) !== null) {
     const committed = new Set(await pathsBetween(checkout, move.from, "HEAD"));
@@ -126,7 +128,7 @@ export async function undoMove(checkout: BaseCheckout): Promise<void> {
     const { exitCode } = await tryGit(checkout, ["checkout-index", "-q", "-u", "-z", "--stdin"], tracked.join("\0"));
     if (exitCode !== 0 && tracked.some((path) => !statOf(join(cwd, path)))) return;
   }
-  forgetMove(checkout);
+  rmSync(join(gitDir, MOVE_FILE));
 }
 
 /** A path that a move changes, with its modes. Null where there is no such path. */
@@ -183,9 +185,10 @@ function contentsOf(file: string): Buffer | undefined {
 /** Removes a file, and the folders that this leaves empty. It follows no link. */
 function removeFile(cwd: string, path: string): void {
   const folders = foldersOf(path).map((folder) => join(cwd, folder));
-  if (!folders.every((folder) => statOf(folder)?.isDirectory())) return;
-  if (statOf(join(cwd, path))?.isDirectory() === false) rmSync(join(cwd, path));
-  for (const folder of folders.reverse()) if (readdirSync(folder).length === 0) rmdirSync(folder);
+  const end = folders.findIndex((folder) => !statOf(folder)?.isDirectory());
+  if (end < 0 && statOf(join(cwd, path))?.isDirectory() === false) rmSync(join(cwd, path));
+  for (const folder of (end < 0 ? folders : folders.slice(0, end)).reverse())
+    if (readdirSync(folder).length === 0) rmdirSync(folder);
 }
 
 /** The folders that lead to a path, the outermost first. */

@@ -35,7 +35,7 @@ import { abandonMerge, forgetMerge, type PendingMerge, pendingMerge, settleMerge
 import { clearRefLocks, clearWorktreeLocks } from "./stale-locks.ts";
 import { checkStash, recordStash } from "./stash.ts";
 import { type Change, changesIn, unreadableIn } from "./status.ts";
-import { followSubmodule, setUpSubmodules } from "./submodules.ts";
+import { followSubmodules, setUpSubmodules } from "./submodules.ts";
 import { repairWorktree, requireNotCheckedOut, type Worktree, writeFiles } from "./worktree.ts";
 import { type Leftover, readState, updateState } from "./worktree-state.ts";
 
@@ -368,17 +368,4 @@ async function takeInOutsideMoves(
   // This enters the commit in the reflog of `HEAD`, as one that the files stand on.
   await updateRefs(worktree, "reset: take in commits", { ref: `refs/heads/${branch}`, from: tip, to: tip });
   return merged.tree;
-}
-
-/** A merge moves a submodule in the index alone. Left where it was, the next commit would move it back. */
-export async function followSubmodules(
-  worktree: Worktree,
-  { since }: Pick<History, "since">,
-  changes: readonly Change[],
-): Promise<void> {
-  for (const { path } of changes.filter(({ kind }) => kind === "submodule_moved")) {
-    const checkedOut = await commitOf({ cwd: join(worktree.cwd, path), env: worktree.env }, "HEAD");
-    if (checkedOut !== (await askGit(worktree, ["rev-parse", `${since}:${path}`]))) continue;
-    await followSubmodule(worktree, path, await checkoutOf(worktree.config));
-  }
 }

@@ -4,7 +4,7 @@ import type { MergeMethod } from "../model/landing.ts";
 import { type GitContext, git, gitLines } from "../process/git.ts";
 import { withLock } from "../store/lock.ts";
 import { type Base, branchNameOf } from "./base.ts";
-import { checkoutsOf, forgetMove, moveFiles, undoMove, whyBusy, whyInTheWay } from "./base-checkout.ts";
+import { checkoutsOf, endMove, moveFiles, whyBusy, whyInTheWay } from "./base-checkout.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
 import { applyDelta, commitOf, commonDir, createCommit, isAncestor, treeOf, updateRefs } from "./git-objects.ts";
 
@@ -39,35 +39,33 @@ async function mergeAlone(config: WorkspaceConfig, merge: LocalMerge): Promise<L
   const { head, base } = merge;
   const context = repositoryOf(config);
   const checkouts = await checkoutsOf(config, base.ref);
-  for (const checkout of checkouts) await undoMove(checkout);
+  for (const checkout of checkouts) await endMove(checkout);
 
   const [tip, tree] = await Promise.all([commitOf(context, base.ref), treeOf(context, head)]);
   if (tip === null) return { kind: "try_again" };
   if ((await treeOf(context, tip)) === tree) return { kind: "merged", commit: tip };
   if (tip !== base.commit || !(await isAncestor(context, tip, head))) return { kind: "try_again" };
 
-  const delta = { from: tip, to: head };
   const refuse = (problem: string): LocalMergeResult => ({
     kind: "refused",
     why: `${branchNameOf(base.ref)} cannot move, because ${problem}`,
   });
   let problem = await whyBusy(config, base.ref, checkouts);
-  for (const checkout of checkouts) problem ??= await whyInTheWay(checkout, delta);
+  for (const checkout of checkouts) problem ??= await whyInTheWay(checkout, { from: tip, to: head });
   if (problem !== undefined) return refuse(problem);
 
   const commit = await resultOf(context, merge, tree);
   try {
     // The files go first. Were the branch ahead of them, the user's next commit would revert the merge.
-    for (const checkout of checkouts) problem ??= await moveFiles(checkout, delta);
+    for (const checkout of checkouts) problem ??= await moveFiles(checkout, { from: tip, to: commit });
     if (problem !== undefined) return refuse(problem);
     await updateRefs(context, `rostrum: ${merge.method}`, { ref: base.ref, from: tip, to: commit });
-    for (const checkout of checkouts) forgetMove(checkout);
     return { kind: "merged", commit };
   } catch (error) {
     if ((await commitOf(context, base.ref)) === tip) throw error;
     return { kind: "try_again" };
   } finally {
-    for (const checkout of checkouts) await undoMove(checkout);
+    for (const checkout of checkouts) await endMove(checkout);
   }
 }
 

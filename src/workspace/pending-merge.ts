@@ -1,12 +1,15 @@
 // A merge of the base that Rostrum has begun in a worktree, from then until it is committed or given up.
 import { copyFile } from "node:fs/promises";
 import { join } from "node:path";
+import { listed } from "../model/text.ts";
 import { askGit, git } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { stageEmptySubmodules, unmergedIn } from "./conflicts.ts";
 import { createCommit, isAncestor, keepCommit, pathsBetween, treeOf } from "./git-objects.ts";
 import { commitOfFiles } from "./inspect.ts";
-import { leftoversIn, stageWork } from "./leftover-files.ts";
+import { leftoversIn, saveFiles, stageWork } from "./leftover-files.ts";
+import { changesIn } from "./status.ts";
+import { followSubmodules } from "./submodules.ts";
 import { readLine, type Worktree, writeFiles } from "./worktree.ts";
 import { type BaseMerge, readState, updateState } from "./worktree-state.ts";
 
@@ -41,6 +44,12 @@ export async function abandonMerge(worktree: Worktree, merge: BaseMerge): Promis
   updateState(worktree, { merge: { ...merge, started: null } });
   await askGit(worktree, ["update-index", "-q", "--refresh"]);
   await writeFiles(worktree, ["read-tree", "-m", "-u", tree, target]);
+  const changes = await changesIn(worktree);
+  await followSubmodules(worktree, { since: tree }, changes);
+  // Git leaves the folder of a submodule that the merge had added.
+  const undone = new Set(await pathsBetween(worktree, tree, target));
+  const left = changes.filter(({ kind, path }) => kind === "repository" && undone.has(path)).map(({ path }) => path);
+  await saveFiles(worktree, left, `the submodules that the merge had added (${listed(left)})`);
   await forgetMerge(worktree);
 }
 

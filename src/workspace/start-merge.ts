@@ -3,7 +3,7 @@ import { WorkspaceError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
 import { askGit, git, gitFailure, tryGit } from "../process/git.ts";
 import { MERGED_BASE } from "./base.ts";
-import { beginStep, commitWork, followSubmodules, repairCheckout } from "./commit-work.ts";
+import { beginStep, commitWork, repairCheckout } from "./commit-work.ts";
 import { checkoutOf } from "./config.ts";
 import { findConflicts, openConflicts, unmergedIn } from "./conflicts.ts";
 import { commitOf, deltaSince, isAncestor, pathsBetween, updateRefs } from "./git-objects.ts";
@@ -11,7 +11,7 @@ import { operationIn } from "./inspect.ts";
 import { isRegenerated, leftoversIn, saveFiles, withPaths } from "./leftover-files.ts";
 import { abandonMerge, mergedCleanly, pendingMerge, settleMerge, treeOfFiles } from "./pending-merge.ts";
 import { changesIn } from "./status.ts";
-import { setUpSubmodules } from "./submodules.ts";
+import { followSubmodules, setUpSubmodules } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
 import { readState, updateState } from "./worktree-state.ts";
 

@@ -3,8 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../model/error.ts";
 import { askGit, type GitContext, git, isCheckout } from "../process/git.ts";
-import type { Warn } from "./config.ts";
+import { checkoutOf, type Warn } from "./config.ts";
 import { commitOf } from "./git-objects.ts";
+import type { Change } from "./status.ts";
+import type { Worktree } from "./worktree.ts";
 
 interface Submodule {
   readonly name: string;
@@ -62,8 +64,21 @@ export async function setUpSubmodules(context: GitContext, source: string, warn:
   }
 }
 
+/** A merge moves a submodule in the index alone. Left where it was, the next commit would move it back. */
+export async function followSubmodules(
+  worktree: Worktree,
+  { since }: { readonly since: string },
+  changes: readonly Change[],
+): Promise<void> {
+  for (const { path } of changes.filter(({ kind }) => kind === "submodule_moved")) {
+    const checkedOut = await commitOf({ cwd: join(worktree.cwd, path), env: worktree.env }, "HEAD");
+    if (checkedOut !== (await askGit(worktree, ["rev-parse", `${since}:${path}`]))) continue;
+    await followSubmodule(worktree, path, await checkoutOf(worktree.config));
+  }
+}
+
 /** Brings a submodule that is checked out to the commit that the index has. */
-export async function followSubmodule(context: GitContext, path: string, source: string): Promise<void> {
+async function followSubmodule(context: GitContext, path: string, source: string): Promise<void> {
   const copy = join(source, path);
   if (isCheckout(copy)) await fetchFromCopy({ cwd: join(context.cwd, path), env: context.env }, copy);
   await update(context, path, "--recursive");

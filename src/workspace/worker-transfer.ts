@@ -108,7 +108,9 @@ export async function bundleOfBase(
 ): Promise<string> {
   const ref = `${SHARED}base/${branch}`;
   await updateRefs(repositoryOf(config), REASON, { ref, to: commit });
-  return bundleOf(config, ref, have).finally(() => updateRefs(repositoryOf(config), REASON, { ref, to: null }));
+  const bundle = await bundleOf(config, ref, have);
+  await updateRefs(repositoryOf(config), REASON, { ref, to: null });
+  return bundle;
 }
 
 /** On a worker: gets that commit, unless it is here. */

@@ -2,16 +2,21 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { workspaceAt } from "../../src/machine/ports.ts";
 import { withTimeout } from "../../src/process/child.ts";
 import { bundleOf, unbundle } from "../../src/workspace/bundle.ts";
+import { mergeBaseIntoBranch } from "../../src/workspace/update-branch.ts";
 import {
   branchTipForWorker,
+  bundleOfBase,
+  pullBase,
   pullFromCoordinator,
   pushToCoordinator,
   receiveCommits,
 } from "../../src/workspace/worker-transfer.ts";
 import { withWorktreeLock } from "../../src/workspace/worktree.ts";
 import { GIT_ENV } from "../support/forge-server.ts";
+import { LFS_ATTRIBUTES, oidOf, pointerTo } from "../support/lfs.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 
 const BRANCH = "rostrum/R-1";
@@ -38,6 +43,7 @@ function pair() {
   for (const { workflowDir } of [coordinator, worker]) git(workflowDir, "init", "-q", "-b", "main");
   const base = commit(coordinator.workflowDir, "base");
   const path = join(worker.root, "R-1");
+  const ref = { mode: "worktree", path, branch: BRANCH, base, host: "w", removed: false };
   const warnings = [];
   const warn = (message) => warnings.push(message);
   return {
@@ -53,6 +59,9 @@ function pair() {
       await pullFromCoordinator(worker, { branch: BRANCH, tip, path, holds, download, warn });
       if (!existsSync(path)) git(worker.workflowDir, "worktree", "add", "-q", path, BRANCH);
     },
+    open: () => workspaceAt(worker, ref, warn),
+    update: (commit) => mergeBaseIntoBranch(coordinator, ref, { commit }),
+    borrowBase: (commit) => pullBase(worker, commit, (have) => bundleOfBase(coordinator, BRANCH, commit, have)),
     send: () => pushToCoordinator(worker, BRANCH, (commits) => receiveCommits(coordinator, BRANCH, commits, warn)),
     byHand(name) {
       git(coordinator.workflowDir, "checkout", "-q", BRANCH);
@@ -112,6 +121,46 @@ test("a worker that gets an issue back starts from the coordinator's branch, and
   const [saved] = readdirSync(join(it.root, "~saved"));
   expect(readFileSync(join(it.root, "~saved", saved, "unsaved"), "utf8")).toBe("half done");
   expect(it.warnings).toHaveLength(2);
+});
+
+test("a worker's workspace follows a merge of the base that the coordinator made", async () => {
+  const it = pair();
+  await it.borrow("nothing");
+  commit(it.path, "work");
+  const workspace = await it.open();
+  await workspace.prepare();
+  await it.send();
+  const merged = await it.update(commit(it.coordinator, "later"));
+  await it.borrow("current");
+  await workspace.prepare();
+  expect(await workspace.commitOfFiles()).toBe(merged.commit);
+  expect(git(it.path, "status", "--porcelain")).toBe("");
+  expect(readdirSync(it.path).sort()).toEqual([".git", "base", "later", "work"]);
+  expect(it.warnings).toEqual([]);
+});
+
+test("a worker gets the base's commit and its LFS objects, resolves the conflict, and sends the merge back", async () => {
+  const it = pair();
+  await it.borrow("nothing");
+  writeFiles(it.path, { base: "ours" });
+  const work = commit(it.path, "work");
+  await it.send();
+  const object = join(".git/lfs/objects", oidOf("large").replace(/^(..)(..)/, "$1/$2/$&"));
+  writeFiles(it.coordinator, { ...LFS_ATTRIBUTES, base: "theirs", "a.bin": pointerTo("large"), [object]: "large" });
+  const base = commit(it.coordinator, "later");
+
+  await it.borrow("current");
+  await it.borrowBase(base);
+  expect(readFileSync(join(it.worker, object), "utf8")).toBe("large");
+  const workspace = await it.open();
+  await workspace.beginStep();
+  expect(await workspace.startMerge(base)).toEqual(["base"]);
+  await it.borrow("current");
+  writeFiles(it.path, { base: "both" });
+  await workspace.commit("Resolve\n");
+  await it.send();
+  expect(git(it.coordinator, "log", "-1", "--format=%P", BRANCH)).toBe(`${work} ${base}`);
+  expect((await workspace.diff(10_000)).match(/(?<=^\+\+\+ b\/).+/gm)).toEqual(["base", "work"]);
 });
 
 test("a branch of the same name that Rostrum did not make is left alone", async () => {
