@@ -3,12 +3,11 @@ import { requiredText } from "../http/client.ts";
 import type { Connection } from "../http/providers.ts";
 import type { Env } from "../process/environment.ts";
 import type { Forge } from "./forge.ts";
+import { FULL_PAGE } from "./gitea-checks.ts";
+import { giteaRequests } from "./gitea-requests.ts";
 import { openedSchema, pullsSchema } from "./github.ts";
-import { type PullRequestApi, propose } from "./pull-requests.ts";
+import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
 import { gitRemote, RepositoryApi } from "./repository.ts";
-
-/** Asks for the largest page that a server with the default settings gives. */
-export const FULL_PAGE = { limit: 50 };
 
 const repositorySchema = z.object({ default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }) });
@@ -27,17 +26,20 @@ export function giteaRepository(connection: Connection<"gitea">): RepositoryApi 
 
 export function giteaForge(connection: Connection<"gitea">, env: Env): Forge {
   const repository = giteaRepository(connection);
-  const pulls = pullRequestApi(repository);
-  const cloneUrl = `${siteUrl(connection)}/${connection.provider("repo")}.git`;
+  const home = `${siteUrl(connection)}/${connection.provider("repo")}`;
+  const pages = connection.client({ name: "Gitea", root: home, headers: {}, secrets: [] });
   const login = { user: "oauth2", password: connection.provider("token") };
+  let isReachable = false;
   return {
     repositoryUrl: repository.url,
+    requests: giteaRequests(repository, pages),
     async remote() {
-      // The address is known. Asking shows a wrong name or token as the API's error, which is clearer than git's.
-      await repository.get("", repositorySchema);
-      return gitRemote(cloneUrl, login, env);
+      // The address is known. Asking once shows a wrong name or token as the API's error, which is clearer than git's.
+      if (!isReachable) await repository.get("", repositorySchema);
+      isReachable = true;
+      return gitRemote(`${home}.git`, login, env);
     },
-    propose: (request) => propose(pulls, request),
+    propose: (request) => propose(pullRequestApi(repository, request.base), request),
   };
 }
 
@@ -45,18 +47,36 @@ function siteUrl({ provider }: Connection<"gitea">): string {
   return provider("base_url").replace(/(\/api\/v1)?\/*$/, "");
 }
 
-function pullRequestApi(repository: RepositoryApi): PullRequestApi {
+/** `base` is null for the default branch. */
+function pullRequestApi(repository: RepositoryApi, base: string | null): PullRequestApi {
   const read = (page: readonly unknown[]): z.infer<typeof pullsSchema> => repository.api.parse(page, pullsSchema);
   const titled = (title: string, draft: boolean): string => (draft ? `WIP: ${title}` : title);
+  let defaultName: string | undefined;
+  async function defaultBranch(): Promise<string> {
+    defaultName ??= (await repository.get("", repositorySchema)).default_branch;
+    return defaultName;
+  }
+
+  /** Gitea cannot filter by branch. The newest come first, so the search stops at a number below `oldest`. */
+  async function search(branch: string, state: "open" | "all", oldest = 0): Promise<PullRequest[]> {
+    const isFarEnough = (page: readonly unknown[]): boolean => read(page).some((pull) => pull.number < oldest);
+    const pulls = await repository.list("/pulls", { ...FULL_PAGE, state }, read, isFarEnough);
+    return pulls.filter((pull) => pull.label === branch && !pull.forked);
+  }
+
   return {
-    defaultBranch: async () => (await repository.get("", repositorySchema)).default_branch,
+    defaultBranch,
     async listFrom(branch, issueNumber) {
-      // Gitea cannot filter by branch. Its issues and pull requests share one sequence of numbers, so the search
-      // can stop at the first pull request that is older than the issue.
-      const reachesIssue = (page: readonly unknown[]): boolean =>
-        issueNumber !== null && read(page).some((pull) => pull.number < issueNumber);
-      const pulls = await repository.list("/pulls", { ...FULL_PAGE, state: "all" }, read, reachesIssue);
-      return pulls.filter((pull) => pull.label === branch && !pull.forked);
+      // Issues and pull requests share one sequence of numbers, and a pull request is newer than its issue.
+      if (issueNumber !== null) return search(branch, "all", issueNumber);
+      // This gives only one request between two branches, in any state, and not always the newest.
+      const branches = [base ?? (await defaultBranch()), branch].map(encodeURIComponent).join("/");
+      const found = await repository.lookUp(`/pulls/${branches}`, z.unknown());
+      const [known] = found === undefined ? [] : read([found]);
+      if (known?.state === "open") return [known];
+      // People may have given an open request another base.
+      const open = await search(branch, "open");
+      return open.length > 0 || known === undefined ? open : search(branch, "all", known.number);
     },
     tip: async (branch) => (await repository.get(`/branches/${encodeURIComponent(branch)}`, branchSchema)).commit.id,
     open: ({ draft, ...pull }) =>

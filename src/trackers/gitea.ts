@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { FULL_PAGE, giteaRepository } from "../forges/gitea.ts";
+import { giteaRepository } from "../forges/gitea.ts";
+import { FULL_PAGE } from "../forges/gitea-checks.ts";
 import type { RepositoryApi } from "../forges/repository.ts";
 import { oneAtATime } from "../model/async.ts";
 import { includesName } from "../model/issue.ts";

@@ -62,6 +62,10 @@ function routes(request, server, labels) {
           .map(showOurs)
           .filter((pull) => inState(pull.state)),
       ),
+    "GET /pulls/*/*": (base, head) => {
+      const pull = server.pulls.find((pull) => pull.base === base && pull.head === head && !pull.fork);
+      return pull ? { body: showOurs(pull) } : NOT_FOUND;
+    },
     "POST /pulls": () => {
       const pull = server.openPull(body);
       return pull ? { status: 201, body: showOurs(pull) } : { status: 409, body: { message: "already exists" } };
