@@ -1,10 +1,12 @@
 import * as z from "zod";
 import type { IssueReference } from "../forges/forge.ts";
 import { type ApiClient, lenientList, optional, optionalText, type Query, requiredText } from "../http/client.ts";
+import { hasStatus } from "../http/errors.ts";
 import { allPages, nextCursor, type Page } from "../http/paging.ts";
 import { type Blocker, type Issue, includesName, normalizeIssue } from "../model/issue.ts";
 import { didYouMeanOrList } from "../model/problem.ts";
 import type { Tool } from "../model/tool.ts";
+import { keepTrusted } from "./comments.ts";
 import { IssueParser, isBlocked, issueBody, stateNamed, uniqueById } from "./issue-parser.ts";
 import { restTool } from "./rest-tool.ts";
 import type { TrackerSettings } from "./settings.ts";
@@ -13,6 +15,7 @@ import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } 
 const PAGE_SIZE = 100;
 const LOCATION_FIELDS = "completed,memberships.project.gid,memberships.section.gid,memberships.section.name";
 const TASK_FIELDS = `${LOCATION_FIELDS},name,notes,resource_subtype,permalink_url,assignee,created_by,tags.name,dependencies,created_at,modified_at`;
+const STORY_FIELDS = "resource_subtype,source,text,created_by,created_at";
 /** The state of a blocker that is ticked off, in whatever project it is. */
 const COMPLETED = "completed";
 
@@ -37,6 +40,26 @@ const taskSchema = taskLocation.extend({
 type Task = z.infer<typeof taskSchema>;
 type Section = z.infer<typeof section>;
 
+const storySchema = resource
+  .extend({
+    resource_subtype: optionalText,
+    source: optionalText,
+    text: optionalText,
+    created_by: optional(resource),
+    created_at: z.iso.datetime(),
+  })
+  .transform((story) => ({
+    id: story.gid,
+    author: story.created_by?.gid ?? null,
+    text: story.text ?? "",
+    // An integration writes in the name of the person who set it up, and a mail's sender can be forged.
+    byPerson: story.resource_subtype === "comment_added" && (story.source === "web" || story.source === "mobile"),
+    time: Date.parse(story.created_at),
+  }));
+const selfSchema = z.object({ data: resource });
+const projectSchema = z.object({ data: z.object({ workspace: resource }) });
+const membershipsSchema = z.array(z.object({ workspace: resource, is_active: z.boolean(), is_guest: z.boolean() }));
+
 const pageSchema = z.object({ data: z.array(z.unknown()), next_page: z.object({ offset: optionalText }).nullish() });
 
 /** A project's sections are its states, except that a completed task is in a terminal state wherever it is. */
@@ -46,6 +69,8 @@ export class AsanaTracker implements Tracker {
   readonly #projectGid: string;
   readonly #settings: TrackerSettings;
   readonly #warn: (message: string) => void;
+  #selfGid: string | undefined;
+  #workspaceGid: string | undefined;
 
   constructor({ provider, client, settings, warn }: TrackerConnection<"asana">) {
     const token = provider("api_key");
@@ -105,8 +130,16 @@ export class AsanaTracker implements Tracker {
     return this.#api.write({ method: "POST", path: `${pathOf(issue.id)}/stories`, body: { data: { text } } });
   }
 
-  async trustedComments(): Promise<IssueComment[]> {
-    throw new Error("this tracker's comments cannot be read");
+  async trustedComments(issue: Issue): Promise<IssueComment[]> {
+    const comments = await this.#list(`${pathOf(issue.id)}/stories`, { opt_fields: STORY_FIELDS }, (page) =>
+      this.#api.parse(page, z.array(storySchema)),
+    );
+    const accounts = { self: () => this.#self(), isMember: (gid: string) => this.#isMember(gid) };
+    return keepTrusted(
+      comments.toSorted((a, b) => a.time - b.time),
+      accounts,
+      this.#settings.allowedAuthors,
+    );
   }
 
   referenceTo(issue: Issue): IssueReference {
@@ -115,6 +148,26 @@ export class AsanaTracker implements Tracker {
 
   tools(issue: Issue): Tool[] {
     return [restTool(this.#api, { name: "asana_api", example: `${pathOf(issue.id)}/stories`, queryKey: "query" })];
+  }
+
+  async #self(): Promise<string> {
+    this.#selfGid ??= (await this.#api.call({ path: "/users/me" }, selfSchema)).data.gid;
+    return this.#selfGid;
+  }
+
+  async #isMember(userGid: string): Promise<boolean> {
+    const project = { path: `/projects/${this.#projectGid}`, query: { opt_fields: "workspace" } };
+    this.#workspaceGid ??= (await this.#api.call(project, projectSchema)).data.workspace.gid;
+    const path = `/users/${encodeURIComponent(userGid)}/workspace_memberships`;
+    try {
+      const memberships = await this.#list(path, { opt_fields: "workspace,is_active,is_guest" }, (page) =>
+        this.#api.parse(page, membershipsSchema),
+      );
+      return memberships.some((each) => each.workspace.gid === this.#workspaceGid && each.is_active && !each.is_guest);
+    } catch (error) {
+      if (hasStatus(error, 404)) return false;
+      throw error;
+    }
   }
 
   /** A misspelt section would otherwise pass for an empty one. */

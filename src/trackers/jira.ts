@@ -6,7 +6,9 @@ import { allPages, batches, nextCursor, type Page } from "../http/paging.ts";
 import { type Blocker, type Issue, includesName, normalizeIssue, normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../model/tool.ts";
+import { keepTrusted } from "./comments.ts";
 import { IssueParser, isBlocked, issueBody, priorityNamed, stateNamed, uniqueById } from "./issue-parser.ts";
+import { jiraAccounts, jiraComments } from "./jira-comments.ts";
 import { jiraToMarkdown, textToJira } from "./jira-document.ts";
 import { JiraStatuses, statusSchema } from "./jira-statuses.ts";
 import { restTool } from "./rest-tool.ts";
@@ -53,9 +55,11 @@ export class JiraTracker implements Tracker {
   readonly #api: ApiClient;
   readonly #parser: IssueParser<JiraRecord>;
   readonly #statuses: JiraStatuses;
+  readonly #accounts = jiraAccounts(this.#read.bind(this));
   readonly #site: string;
   readonly #projectKey: string;
   readonly #terminalStates: readonly string[];
+  readonly #allowedAuthors: readonly string[] | null;
 
   constructor({ provider, client, settings, warn }: TrackerConnection<"jira">) {
     this.#site = provider("base_url").replace(/\/+$/, "");
@@ -69,6 +73,7 @@ export class JiraTracker implements Tracker {
     this.#projectKey = provider("project_key");
     this.#statuses = new JiraStatuses((request, schema) => this.#read(request, schema), this.#projectKey, settings);
     this.#terminalStates = settings.terminalStates;
+    this.#allowedAuthors = settings.allowedAuthors;
   }
 
   async inStates(states: readonly string[]): Promise<Issue[]> {
@@ -127,8 +132,9 @@ export class JiraTracker implements Tracker {
     return this.#api.write({ method: "POST", path: `${pathOf(issue)}/comment`, body: { body: textToJira(text) } });
   }
 
-  async trustedComments(): Promise<IssueComment[]> {
-    throw new Error("this tracker's comments cannot be read");
+  async trustedComments(issue: Issue): Promise<IssueComment[]> {
+    const comments = await jiraComments(this.#api, this.#read.bind(this), pathOf(issue));
+    return keepTrusted(comments, this.#accounts, this.#allowedAuthors);
   }
 
   referenceTo(issue: Issue): IssueReference {

@@ -128,3 +128,21 @@ export const MOVE = `mutation RostrumMove($id: String!, $stateId: String!) {
 export const COMMENT = `mutation RostrumComment($id: String!, $body: String!) {
   result: commentCreate(input: { issueId: $id, body: $body }) { success }
 }`;
+
+export const COMMENTS = `query RostrumComments($id: String!, $after: String) {
+  viewer { email }
+  issue(id: $id) {
+    comments(first: 50, after: $after) {
+      nodes {
+        id body quotedText createdAt
+        user { email app guest active }
+        botActor { type }
+        externalUser { id }
+        externalThread { type }
+        syncedWith { id }
+        parent { externalThread { type } }
+      }
+      pageInfo { hasNextPage endCursor }
+    }
+  }
+}`;

@@ -6,7 +6,9 @@ import { allPages, batches, nextCursor, type Page } from "../http/paging.ts";
 import { type Issue, normalizeIssue, normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../model/tool.ts";
+import { keepTrusted } from "./comments.ts";
 import { IssueParser, isBlocked, issueBody, stateNamed, uniqueById } from "./issue-parser.ts";
+import { linearComments } from "./linear-comments.ts";
 import {
   COMMENT,
   graphql,
@@ -74,6 +76,7 @@ export class LinearTracker implements Tracker {
   readonly #project: JsonObject;
   readonly #warn: (message: string) => void;
   readonly #terminalStates: readonly string[];
+  readonly #allowedAuthors: readonly string[] | null;
   /** A user's id, `me` until that is looked up, or empty for anyone. */
   #assignee: string;
   /** Undefined until the first list has been read. */
@@ -95,6 +98,7 @@ export class LinearTracker implements Tracker {
     this.#project = { slugId: { eq: provider("project_slug") } };
     this.#warn = warn;
     this.#terminalStates = settings.terminalStates;
+    this.#allowedAuthors = settings.allowedAuthors;
     this.#assignee = provider("assignee");
     if (this.#assignee === "" && settings.provider.assignee) {
       warn(`${settings.provider.assignee} is not set, so issues are taken whoever they are assigned to`);
@@ -134,8 +138,9 @@ export class LinearTracker implements Tracker {
     return this.#mutate(COMMENT, issue, { body: text });
   }
 
-  async trustedComments(): Promise<IssueComment[]> {
-    throw new Error("this tracker's comments cannot be read");
+  async trustedComments(issue: Issue): Promise<IssueComment[]> {
+    const { comments, accounts } = await linearComments(this.#api, issue.id);
+    return keepTrusted(comments, accounts, this.#allowedAuthors);
   }
 
   referenceTo(issue: Issue): IssueReference {

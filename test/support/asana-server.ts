@@ -1,7 +1,16 @@
-import { route, secondsUntil, startTrackerServer } from "./tracker-server.ts";
+import { commentsOn, route, secondsUntil, startTrackerServer } from "./tracker-server.ts";
 
 const PROJECT = "1200000000000001";
 const SECTIONS = ["To do", "Doing", "Review", "Done"].map((name, index) => ({ gid: `${70 + index}`, name }));
+
+/** The users' workspace memberships. The project is in workspace 1. */
+const membership = (gid, fields = {}) => ({ workspace: { gid }, is_active: true, is_guest: false, ...fields });
+const MEMBERSHIPS = {
+  rostrum: [membership("1")],
+  teammate: [membership("2", { is_guest: true }), membership("1")],
+  stranger: [membership("2"), membership("1", { is_guest: true })],
+  former: [membership("1", { is_active: false })],
+};
 
 const refusal = (status, message) => ({ status, body: { errors: [{ message }] } });
 
@@ -28,6 +37,7 @@ export function startAsana() {
 
 function routes({ body, query }, server) {
   const wanted = ["gid", ...(query.opt_fields ?? "name").split(",").map((path) => path.split(".")[0])];
+  const select = (record) => Object.fromEntries(wanted.map((name) => [name, record[name]]));
   const show = (issue) => {
     const section = SECTIONS.find(({ name }) => name === issue.state);
     const task = {
@@ -48,8 +58,18 @@ function routes({ body, query }, server) {
       created_at: issue.createdAt,
       modified_at: issue.updatedAt,
     };
-    return Object.fromEntries(wanted.map((name) => [name, task[name]]));
+    return select(task);
   };
+  const showStory = ({ id, author, text, createdAt, record }) =>
+    select({
+      gid: String(id),
+      resource_subtype: "comment_added",
+      source: "web",
+      text,
+      created_by: author && { gid: author },
+      created_at: createdAt,
+      ...record,
+    });
   const paged = (records) => {
     const start = Number(query.offset?.replace("at-", "") ?? 0);
     const end = start + Number(query.limit ?? records.length);
@@ -62,6 +82,9 @@ function routes({ body, query }, server) {
   const stateOf = (gid) => SECTIONS.find((section) => section.gid === gid).name;
   return {
     [`GET /projects/${PROJECT}/sections`]: () => paged(SECTIONS),
+    [`GET /projects/${PROJECT}`]: () => ({ body: { data: select({ gid: PROJECT, workspace: { gid: "1" } }) } }),
+    "GET /users/me": () => ({ body: { data: { gid: "rostrum" } } }),
+    "GET /users/*/workspace_memberships": (gid) => MEMBERSHIPS[gid] && paged(MEMBERSHIPS[gid].map(select)),
     "GET /sections/*/tasks": (gid) =>
       paged(
         server
@@ -76,6 +99,7 @@ function routes({ body, query }, server) {
     },
     "GET /tasks/*": onTask((issue) => ({ body: { data: show(issue) } })),
     "GET /tasks/*/dependencies": onTask((issue) => paged(issue.blockedBy.map(show))),
+    "GET /tasks/*/stories": onTask((issue) => paged(commentsOn(issue, "rostrum").map(showStory))),
     "POST /tasks/*/stories": onTask((issue) => ({
       status: 201,
       body: { data: { gid: String(issue.comments.push(body.data.text)) } },

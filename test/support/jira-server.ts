@@ -1,9 +1,21 @@
-import { route, secondsUntil, startTrackerServer } from "./tracker-server.ts";
+import { commentsOn, route, secondsUntil, startTrackerServer } from "./tracker-server.ts";
 
 const CATEGORIES = { "To Do": "new", "In Progress": "indeterminate", "In Review": "indeterminate", Done: "done" };
 const GERMAN = { "To Do": "Zu erledigen", "In Progress": "In Arbeit", Done: "Fertig", Highest: "Höchste" };
 export const GATEWAY = "/ex/jira/11111111-2222-3333-4444-555555555555";
 const EMAIL = "bot@example.com";
+
+const user = (roles, fields = {}) => ({ accountType: "atlassian", active: true, roles, ...fields });
+const USERS = {
+  rostrum: user(["jira-software"]),
+  teammate: user(["jira-software"]),
+  // A service desk's customer who has an Atlassian account.
+  stranger: user([]),
+  customer: user([], { accountType: "customer" }),
+  guest: user(["jira-software"], { guest: true }),
+  former: user(["jira-software"], { active: false }),
+  robot: user(["jira-software"], { accountType: "app" }),
+};
 
 const refusal = (status, message) => ({ status, body: { errorMessages: [message], errors: {} } });
 
@@ -82,7 +94,25 @@ function routes({ body, query }, server) {
   const find = (name) => server.visible().find((issue) => issue.id === name || issue.identifier === name);
   const onIssue = (answer) => (name) => (find(name) ? answer(find(name)) : refusal(404, "Issue does not exist"));
   const moves = Object.keys(CATEGORIES).map((name, id) => ({ id: `${id}1`, name: `Go ${id}`, to: status(name) }));
+  const showComment = ({ id, author, text, record }) => ({
+    id: String(id),
+    author: author ? { accountId: author, accountType: USERS[author]?.accountType ?? "atlassian" } : undefined,
+    body: { type: "doc", version: 1, content: [{ type: "paragraph", content: [{ type: "text", text }] }] },
+    ...record,
+  });
   return {
+    "GET /myself": () => ({ body: { accountId: "rostrum" } }),
+    "GET /user": () => {
+      if (!USERS[query.accountId]) return refusal(404, "Specified user does not exist");
+      const { roles, ...fields } = USERS[query.accountId];
+      const items = query.expand === "applicationRoles" ? roles.map((key) => ({ key })) : [];
+      return { body: { accountId: query.accountId, ...fields, applicationRoles: { size: roles.length, items } } };
+    },
+    "GET /issue/*/comment": onIssue((issue) => {
+      const all = commentsOn(issue, "rostrum").map(showComment);
+      const [startAt, maxResults] = [Number(query.startAt ?? 0), Math.min(query.maxResults ?? 100, 100)];
+      return { body: { startAt, maxResults, total: all.length, comments: all.slice(startAt, startAt + maxResults) } };
+    }),
     "GET /project/OPS": () => ({ body: { key: "OPS" } }),
     "GET /project/OPS/statuses": () => ({
       body: [{ name: "Task", statuses: statusesOf(server.issues.filter(({ project }) => !project)).map(details) }],

@@ -1,7 +1,9 @@
 import { buildSchema, execute, parse, validate, valueFromASTUntyped } from "graphql";
-import { startTrackerServer } from "./tracker-server.ts";
+import { commentsOn, startTrackerServer } from "./tracker-server.ts";
 
 const LINEAR_STATES = ["Backlog", "Todo", "In Progress", "Human Review", "Blocked", "Done", "Canceled"];
+
+const USERS = { stranger: { guest: true }, former: { active: false }, robot: { app: true } };
 
 const schema = buildSchema(`
   scalar IssueFilter
@@ -12,7 +14,13 @@ const schema = buildSchema(`
   input Update { stateId: String }
   input Comment { issueId: String, body: String }
   type Payload { success: Boolean! }
-  type User { id: ID!, email: String! }
+  type User { id: ID!, email: String!, app: Boolean!, guest: Boolean!, active: Boolean! }
+  type Origin { id: ID, type: String }
+  type IssueComment {
+    id: ID!, body: String!, quotedText: String, createdAt: String!, user: User, parent: IssueComment
+    botActor: Origin, externalUser: Origin, externalThread: Origin, syncedWith: [Origin!]
+  }
+  type Comments { nodes: [IssueComment!]!, pageInfo: PageInfo! }
   type Named { id: ID, name: String }
   type Names { nodes: [Named!]! }
   type Team { key: String!, states(first: Int): Names! }
@@ -23,7 +31,7 @@ const schema = buildSchema(`
   type Issue {
     id: ID!, identifier: String!, number: Float!, title: String, description: String, priority: Float, url: String
     branchName: String, createdAt: String, updatedAt: String, state: Named!, team: Team!, assignee: User, creator: User
-    labels(first: Int): Names!, inverseRelations(first: Int): Relations!
+    labels(first: Int): Names!, inverseRelations(first: Int): Relations!, comments(first: Int, after: String): Comments!
   }
 `);
 
@@ -90,6 +98,12 @@ function root(server) {
       ...(issue.related ?? []).map(relation("related")),
       ...issue.blockedBy.map(relation("blocks")),
     ]),
+    // Linear lists the newest first.
+    comments({ first = 50, after }) {
+      const older = commentsOn(issue, "me@example.com").filter(({ id }) => !after || id < Number(after));
+      const nodes = older.toReversed().slice(0, first).map(showComment);
+      return { nodes, pageInfo: { hasNextPage: older.length > first, endCursor: nodes.at(-1)?.id } };
+    },
   });
   const find = (id) => {
     const issue = server.visible().find((each) => each.id === id || each.identifier === id);
@@ -113,6 +127,11 @@ function root(server) {
     },
     commentCreate: ({ input }) => ({ success: find(input.issueId).comments.push(input.body) > 0 }),
   };
+}
+
+function showComment({ id, author, text, createdAt, record }) {
+  const user = author && { email: author, app: false, guest: false, active: true, ...USERS[author] };
+  return { id, body: text, createdAt, user, ...record };
 }
 
 function matches(value, filter) {

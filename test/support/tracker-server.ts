@@ -63,7 +63,10 @@ export async function startTrackerServer(service) {
         author: "author-1",
         assignee: null,
         blockedBy: [],
+        /** The texts that were posted with the token. */
         comments: [],
+        /** What others wrote: `{ author, text, record }`, where `record` adds fields in the service's own shape. */
+        replies: [],
         createdAt: at,
         updatedAt: at,
         deleted: false,
@@ -79,6 +82,15 @@ export async function startTrackerServer(service) {
   );
   /** `tracker` is the workflow's `tracker:` block. */
   return Object.assign(server, { url, requests, tracker: service.tracker(url) });
+}
+
+/** An issue's comments, the oldest first. Those posted with the token come first, in the name of `self`. */
+export function commentsOn(issue, self) {
+  return [...issue.comments.map((text) => ({ author: self, text })), ...issue.replies].map((comment, index) => ({
+    id: index + 1,
+    createdAt: new Date(Date.UTC(2026, 0, 2, 0, 0, index)).toISOString(),
+    ...comment,
+  }));
 }
 
 /** Answers with the first of `routes` that matches. A key is a method and a path, with `*` for one part of it. */

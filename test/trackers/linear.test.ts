@@ -19,6 +19,7 @@ test.skipIf(!existsSync(SCHEMA))(
     await tracker.find("ENG-1");
     await tracker.transition(issue, "Done");
     await tracker.comment(issue, "text");
+    await tracker.trustedComments(issue);
     const written = Object.values(queries).filter((value) => typeof value === "string");
     expect(new Set(server.requests.map(({ body }) => body.query))).toEqual(new Set(written));
     const schema = buildSchema(readFileSync(SCHEMA, "utf8"), { assumeValid: true });
