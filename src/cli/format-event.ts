@@ -1,4 +1,5 @@
 import type { RostrumEvent } from "../model/event.ts";
+import { describeLandingEvent, short } from "../model/landing.ts";
 import { iso } from "../model/time.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
@@ -44,6 +45,10 @@ function progressLine(event: RostrumEvent): string | undefined {
       const remark = event.standing.kind === "complete" ? because(event.standing.reason) : "";
       return `${event.status} in ${duration(event.duration_ms)}${remark}`;
     }
+    case "work_verified":
+      return `verify ${event.failure === null ? "passed" : "failed"} on ${short(event.commit)}`;
+    case "landing_waits":
+      return event.waiting ? oneLine(event.waiting.message, 500) : undefined;
     case "workspace_removed":
       return `removed the workspace${event.saved ? `; its unsaved work is in ${event.saved}` : ""}`;
     case "paused":
@@ -51,7 +56,7 @@ function progressLine(event: RostrumEvent): string | undefined {
     case "warning":
       return `warning: ${oneLine(event.message, 500)}`;
     default:
-      return undefined;
+      return describeLandingEvent(event);
   }
 }
 

@@ -94,6 +94,8 @@ const outcome = z.object({
   output: optionalText,
   permanent: z.boolean().optional(),
   rateLimit: z.object({ resetAt: nullableNumber }).optional(),
+  question: z.boolean().optional(),
+  commit: commitId.optional(),
   step: optionalText,
   goesOn: z.boolean().optional(),
   lastSeen: issue.optional(),
@@ -143,6 +145,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
   continued: event("continued", { idle: z.boolean() }),
   committed: event("committed", { commit: text, branch: text }),
   work_checked: event("work_checked", { changed: z.boolean() }),
+  work_verified: event("work_verified", { commit: commitId, failure: nullableText }),
   verdict: event("verdict", { step: text, agent: text, decision: z.enum(["accept", "reject"]), notes: text }),
   template_render_error: event("template_render_error", { problem, variable: nullableText }),
   step_finished: event("step_finished", {
@@ -168,6 +171,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
     error: nullableText,
     permanent: z.boolean(),
     output: optionalText,
+    question: z.boolean().optional(),
   }),
   workspace_removed: event("workspace_removed", { saved: nullableText }),
   issue_cleared: event("issue_cleared", {

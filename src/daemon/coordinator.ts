@@ -26,6 +26,7 @@ import { claim, type Dispatch, executeRun, noteRateLimit } from "./execute-run.t
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
 import { syncTracker } from "./sync-tracker.ts";
+import { Watcher } from "./watcher.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 import { Refresher } from "./workflow-context.ts";
 
@@ -52,6 +53,7 @@ export class Coordinator {
   #soon: NodeJS.Immediate | undefined;
   #later: NodeJS.Timeout | undefined;
   readonly #writer: EventWriter;
+  readonly #watcher: Watcher;
   readonly #runs = new Map<string, AbortController>();
   readonly #underWay = new Set<Promise<void>>();
   readonly #warnedAt = new Map<string, number>();
@@ -66,8 +68,18 @@ export class Coordinator {
     this.#fetcher = fetcherFor(context, options.host);
     this.#options = options;
     this.#writer = new EventWriter(context.store, (error) => this.#fail(error));
-    const summaries = new Map(context.store.journal.records().map((record) => [record.issue.id, summaryOf(record)]));
-    this.#state = initialState(summaries, batch);
+    const records = context.store.journal.records();
+    this.#state = initialState(new Map(records.map((record) => [record.issue.id, summaryOf(record)])), batch);
+    this.#watcher = new Watcher({
+      current: () => ({ context: this.#context, fetcher: this.#fetcher }),
+      host: options.host,
+      only: batch?.members ?? null,
+      onDue: (ids) => this.#feed({ type: "look_due", ids }),
+      onFailure: (what, error) =>
+        error instanceof StoreError ? this.#fail(error) : this.warn(null, `${what}: ${messageOf(error)}`),
+      signal: this.#over.signal,
+    });
+    this.#inputs.push({ type: "look_due", ids: this.#watcher.note(records) });
   }
 
   get context(): WorkflowContext {
@@ -179,12 +191,18 @@ export class Coordinator {
 
   #feedRecord(id: string): void {
     const record = this.#context.store.journal.record(id);
-    if (record) this.#feed({ type: "record_changed", id, record: summaryOf(record) });
+    if (!record) return;
+    this.#feed(
+      { type: "record_changed", id, record: summaryOf(record) },
+      { type: "look_due", ids: this.#watcher.note([record]) },
+    );
   }
 
   #perform(decision: Decision): void {
     switch (decision.type) {
       case "poll":
+        // A batch looks once at each issue, and does not wait for more to happen.
+        if (this.#options.batch === null) void this.#watcher.survey(null);
         return void this.#poll();
       case "refresh":
         return void this.#refresh(decision.ids);
@@ -194,6 +212,8 @@ export class Coordinator {
         return this.#task(decision.issue, () => this.#run(decision.issue, decision.standing));
       case "sync_tracker":
         return this.#task(decision.issue, () => this.#syncTracker(decision.issue));
+      case "look":
+        return this.#task(decision.issue, () => this.#watcher.look(decision.issue));
       case "remove":
         return this.#task(decision.issue, () => this.#remove(decision.issue));
     }

@@ -21,6 +21,7 @@ import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import type { BranchStart } from "../workspace/open.ts";
 import { refreshBranch } from "../workspace/refresh-branch.ts";
+import { readComments } from "./comments.ts";
 import type { Fetcher } from "./pull-request.ts";
 import { publishPullRequest } from "./pull-request.ts";
 import type { Refresher, WorkflowContext } from "./workflow-context.ts";
@@ -109,22 +110,39 @@ async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome
   const { context, issue, batchId, canceled } = dispatch;
   const { ports, tools } = portsOf(dispatch);
   const start = await updateBranch(dispatch);
+  const { verifying } = recordOf(dispatch).progress;
+  if (!verifying && !dispatch.reattached) await takeInComments(dispatch, false);
   const request = { runId, batchId, issue, record: recordOf(dispatch), tools, start };
   const outcome = await dispatch.executor.run(context.workflow, request, ports, canceled);
   if (outcome.rateLimit) dispatch.pause("agents", outcome.rateLimit.resetAt, outcome.error ?? "");
   if (outcome.status !== "succeeded") warnOfUnpublished(dispatch);
-  if (outcome.status !== "succeeded" || context.workflow.continuous) return outcome;
+  if (outcome.status !== "succeeded" || context.workflow.continuous || verifying) return outcome;
   const latest = await ports.refreshIssue().catch(() => undefined);
   warnOfUnanswered(dispatch, latest ?? null);
-  if (context.workflow.pullRequest === null) return outcome;
-  const closed = endIfClosed(latest, context.workflow);
+  const { pullRequest } = context.workflow;
+  const closed = pullRequest && endIfClosed(latest, context.workflow);
   if (closed) return closed;
-  const config = workspaceConfigOf(context.workflow, dispatch.host);
+  const { commit = null } = outcome;
+  const delivered = pullRequest ? await publish(dispatch, commit) : recordOf(dispatch).changed;
+  if (delivered && commit) dispatch.emit({ type: "work_delivered", commit, time: Date.now() });
+  return outcome;
+}
+
+async function publish(dispatch: Dispatch, commit: string | null): Promise<boolean> {
+  const config = workspaceConfigOf(dispatch.context.workflow, dispatch.host);
   const record = recordOf(dispatch);
-  await publishPullRequest(dispatch, config, record);
+  const published = await publishPullRequest(dispatch, config, record, commit);
   const url = recordOf(dispatch).pull_request;
   if (url !== null && url !== record.pull_request) notify(dispatch, "pull_request_opened", { url });
-  return outcome;
+  return published;
+}
+
+/** Comments that cannot be read now are read before the next turn. */
+function takeInComments(dispatch: Dispatch, midRun: boolean): Promise<void> {
+  return readComments(dispatch.context, dispatch.issue, midRun).catch((error: unknown) => {
+    noteRateLimit(dispatch, error);
+    dispatch.emit({ type: "warning", message: `could not read the issue's comments: ${messageOf(error)}` });
+  });
 }
 
 /** Fetches, and brings the issue's branch up to date. Gives what a new branch would start from. */
@@ -166,7 +184,7 @@ function warnOfUnpublished(dispatch: Dispatch): void {
   const issue = dispatch.lastSeen();
   const why = pullRequest && !isTerminal(issue, tracker) && whyIneligible(issue, tracker);
   const record = why ? recordOf(dispatch) : undefined;
-  if (!record?.changed) return;
+  if (!record?.changed || record.landing?.round) return;
   const fact = `the run ended before it pushed ${record.workspace?.branch} for a pull request, and ${why}`;
   dispatch.emit({ type: "warning", message: `${fact}; make the issue active again to have its steps finished` });
 }
@@ -215,6 +233,8 @@ function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: RunReques
     async markStarted() {
       const { start } = context.workflow.tracker.transitions;
       if (start === null || normalizeName(start) === normalizeName(issue.state)) return issue;
+      // During a round the issue stays in review.
+      if (recordOf(dispatch).landing?.round && whyIneligible(issue, context.workflow.tracker)) return issue;
       try {
         await context.tracker.transition(issue, start);
         // Only the state is taken: any new words have not been through `create_review`.
@@ -231,7 +251,10 @@ function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: RunReques
         noteRateLimit(dispatch, error);
         throw error;
       }),
-    queuedMessages: async () => recordOf(dispatch).messages,
+    async queuedMessages() {
+      await takeInComments(dispatch, true);
+      return recordOf(dispatch).messages;
+    },
     async callTool(name, input) {
       const tool = tools.find((each) => each.name === name);
       if (tool === undefined) return noSuchTool(name);

@@ -3,9 +3,14 @@ import { inBatches, unlessAborted } from "../model/async.ts";
 import type { Emit } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import type { IssueRecord, WorkspaceRef } from "../model/record.ts";
-import { headline, quoted } from "../model/text.ts";
-import { resultOf } from "../runner/render-context.ts";
-import type { Workflow } from "../workflow/workflow.ts";
+import { headline } from "../model/text.ts";
+import { bodyWith } from "../forges/pull-requests.ts";
+import { isPermanentFailure } from "../http/errors.ts";
+import { messageOf } from "../model/error.ts";
+import { digest } from "../model/fingerprint.ts";
+import type { OpenWork } from "../scheduler/landing.ts";
+import { requestNumberOf } from "../scheduler/watching.ts";
+import { descriptionOf, replyOf } from "./request-text.ts";
 import { isMerged } from "../workspace/base.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { hasWork } from "../workspace/diff.ts";
@@ -22,27 +27,35 @@ interface Delivery {
   readonly canceled: AbortSignal;
 }
 
-/** Pushes the issue's branch and opens or updates its pull request. Doing it twice does no harm. */
+/** Pushes the issue's branch and opens or updates its pull request. Doing it twice does no harm. False if it has not. */
 export async function publishPullRequest(
   { context, issue, fetcher, emit, canceled }: Delivery,
   config: WorkspaceConfig,
   record: IssueRecord,
-): Promise<void> {
+  finished: string | null,
+): Promise<boolean> {
   const { workflow, tracker, forge } = context;
   const { pullRequest } = workflow;
   const { workspace } = record;
-  if (pullRequest === null || forge === null || !workspace?.branch) return;
+  if (pullRequest === null || forge === null || !workspace?.branch) return false;
   let { branch } = workspace;
   const warn = (message: string): void => emit({ type: "warning", message });
+  const number = record.landing?.round ? requestNumberOf(record) : undefined;
+  const state = number === undefined ? "open" : ((await forge.requests.read(number))?.state ?? "closed");
+  if (state !== "open") {
+    warn(`the pull request was ${state} during the round, so the round's work stays on ${branch}`);
+    return false;
+  }
   const { fetched, namesTaken } = await unlessAborted(fetcher(branch), canceled);
-  if (fetched === null) return;
+  if (fetched === null) return false;
 
   const isOurs = await mergeRemoteCommits(config, workspace, branch, fetched, warn);
   if ((await hasWork(config, workspace)) === false) {
     // Work that has been undone must still be pushed, or its open request would go on showing it.
     const pushed = isOurs ? fetched.tips.get(branch) : undefined;
     if (pushed === undefined || (await isMerged(repositoryOf(config), pushed, fetched.base.commit))) {
-      return warn(`no pull request was opened, since ${branch} changes nothing`);
+      warn(`no pull request was opened, since ${branch} changes nothing`);
+      return false;
     }
   }
   if (!isOurs) {
@@ -58,30 +71,50 @@ export async function publishPullRequest(
       issue: tracker.referenceTo(issue, forge),
       head: branch,
       title,
-      body: bodyOf(workflow, record),
+      body: descriptionOf(workflow, record, finished),
     },
     canceled,
   );
   emit({ type: "pull_request_opened", url });
+  return true;
 }
 
-function bodyOf({ steps }: Workflow, record: IssueRecord): string {
-  const done = steps.flatMap((step) => {
-    const result = resultOf(record, step.name);
-    return result && result.status !== "skipped" ? { ...result, kind: step.action.kind } : [];
-  });
-  const summary = done.findLast(({ kind }) => kind === "prompt")?.output;
-  const checks = done
-    .filter(({ kind }) => kind !== "prompt")
-    .flatMap(({ name, kind, status, output }) =>
-      kind === "verdict"
-        ? [`**${name}**: ${status === "succeeded" ? "accepted" : status}`, ...(output ? [quoted(output)] : [])]
-        : [`**${name}**: ${status}`],
-    );
-  return [
-    ...(summary ? ["## Summary", quoted(summary)] : []),
-    ...(checks.length > 0 ? ["## Checks and verdicts", ...checks] : []),
-  ].join("\n\n");
+/** Posts the reply that reviews are owed, and rewrites the description if what it says has changed. */
+export async function keepRequestCurrent(
+  { workflow, tracker, forge, store }: WorkflowContext,
+  issue: Issue,
+  work: OpenWork,
+  emit: Emit,
+): Promise<void> {
+  const record = store.journal.recordOrNew(issue);
+  const [{ landing }, number] = [record, requestNumberOf(record)];
+  if (!forge || !landing || number === undefined) return;
+  const { requests } = forge;
+  // A write that can never be made must not keep the work from landing.
+  const attempt = (what: string, write: () => Promise<void>): Promise<void> =>
+    write().catch((error: unknown) => {
+      if (!isPermanentFailure(error)) throw error;
+      emit({ type: "warning", message: `could not ${what}: ${messageOf(error)}` });
+    });
+
+  if (landing.reply_to.length > 0) {
+    const reviewed = work.reviews.flatMap(({ id, commit }) => (landing.reply_to.includes(id) ? commit : []));
+    const { text, mark } = replyOf(workflow, record, reviewed);
+    await attempt("reply to the review", async () => {
+      const [self, comments] = await Promise.all([requests.self(), requests.comments(number)]);
+      if (!comments.some((comment) => comment.author === self && comment.text.includes(mark)))
+        await requests.comment(number, text);
+    });
+    emit({ type: "reviews_answered" });
+  }
+
+  const description = descriptionOf(workflow, record, landing.finished, work);
+  const described = digest(description);
+  if (described === landing.described) return;
+  const isAsPublished = landing.described === null && work.head === landing.finished;
+  const body = bodyWith(tracker.referenceTo(issue, forge), description);
+  if (!isAsPublished) await attempt("bring the description up to date", () => requests.describe(number, body));
+  emit({ type: "request_described", digest: described });
 }
 
 /** Fetches the base, and an issue's branch if it has one. Fetches that fall due together are one fetch. */

@@ -1,4 +1,5 @@
 // Rostrum's writes to the tracker. Each is stored as an intention, and tried until it is made or no longer called for.
+import { isForgeKind } from "../forges/forge.ts";
 import { isPermanentFailure } from "../http/errors.ts";
 import { codeOf, messageOf } from "../model/error.ts";
 import { fingerprint } from "../model/fingerprint.ts";
@@ -13,10 +14,10 @@ import {
 } from "../model/record.ts";
 import { quoted } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
-import { resultOf } from "../runner/render-context.ts";
 import { hasChanged, hasMovedAway, needsTrackerSync } from "../scheduler/wait-reasons.ts";
-import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
+import { asInReview, isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { lastReplyOf } from "./request-text.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 export const FIRST_WRITE_RETRY_MS = 10_000;
@@ -71,7 +72,8 @@ async function announce(
 
 /** The move that shows how the issue has come to rest. One that a person or the agent has moved on stays there. */
 export function moveAtRest({ tracker }: Workflow, kind: AtRest["kind"], issue: Issue): TrackerWrite | undefined {
-  if (whyIneligible(issue, tracker) !== undefined) return undefined;
+  // A round can park an issue that `success` has already moved.
+  if (whyIneligible(kind === "parked" ? asInReview(issue, tracker) : issue, tracker) !== undefined) return undefined;
   const { start, success, parked } = tracker.transitions;
   // Where `start` is a label, a move to the state that the issue is in takes it off.
   const unlabeled = start !== null && includesName(issue.labels, start) ? issue.state : null;
@@ -121,7 +123,12 @@ function isCalledFor(write: TrackerWrite, issue: Issue, { standing }: IssueRecor
   const eligible = whyIneligible(issue, workflow.tracker) === undefined;
   if (write.kind === "reopen") return !isAtRest(standing) && !eligible && showsOwnTransition(issue, workflow);
   if (!isAtRest(standing)) return false;
-  return write.kind === "comment" || (eligible && !hasChanged(standing, issue));
+  if (write.kind === "comment") return true;
+  const { tracker } = workflow;
+  const seen = asInReview(issue, tracker);
+  // A forge closes its own issue with the merge, and a label that stands for a state must still be changed.
+  if (write.merged) return isForgeKind(tracker.kind) || !isTerminal(seen, tracker);
+  return (standing.kind === "parked" ? whyIneligible(seen, tracker) === undefined : eligible) && !hasChanged(standing, issue);
 }
 
 /**
@@ -173,11 +180,11 @@ function noteIssue({ store }: WorkflowContext, issue: Issue): void {
 
 /** What a person must be told on the issue itself: why it is parked, or the reply of an agent that changed nothing. */
 function commentOn(
-  { tracker, steps }: Workflow,
+  workflow: Workflow,
   record: IssueRecord,
   { kind, reason, public_reason }: AtRest,
 ): string | undefined {
-  const isLocal = tracker.kind === "local";
+  const isLocal = workflow.tracker.kind === "local";
   const { identifier } = record.issue;
   if (kind === "parked") {
     const advice = `\`rostrum logs ${identifier}\` has the details, and \`rostrum retry ${identifier}\` has it worked again.`;
@@ -185,7 +192,6 @@ function commentOn(
     return ["Rostrum parked this issue.", why, advice].filter((part) => part).join("\n\n");
   }
   if (kind !== "complete" || record.changed !== false) return undefined;
-  const replies = steps.map(({ name, action }) => (action.kind === "prompt" ? resultOf(record, name)?.output : null));
-  const reply = replies.findLast((text) => text);
+  const reply = lastReplyOf(workflow, record);
   return reply ? `The agent changed nothing, and replied:\n\n${isLocal ? reply : quoted(reply)}` : undefined;
 }

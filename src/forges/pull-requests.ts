@@ -1,5 +1,5 @@
 import { clip } from "../model/text.ts";
-import type { PullRequestProposal } from "./forge.ts";
+import type { IssueReference, PullRequestProposal } from "./forge.ts";
 
 /** The shortest limits among the forges: GitLab's and Gitea's on a title with a draft's prefix, GitHub's on a body. */
 const TITLE_CHARACTERS = 245;
@@ -36,13 +36,17 @@ export interface PullRequest {
   readonly tip: string | null;
 }
 
+/** The reference comes first, where neither a cut nor an unclosed code fence can swallow it. */
+export function bodyWith(issue: IssueReference, description: string): string {
+  return clip(`${issue.text}\n\n${description}`, BODY_CHARACTERS);
+}
+
 /** It asks the forge what is already open, so that a crash at any point cannot lead to a second pull request. */
 export async function propose(pulls: PullRequestApi, request: PullRequestProposal): Promise<string> {
   const { issue, head, draft } = request;
   const text = {
     title: clip(request.title.replace(/\s+/g, " ").trim(), TITLE_CHARACTERS),
-    // The reference comes first, where neither a cut nor an unclosed code fence can swallow it.
-    body: clip(`${issue.text}\n\n${request.body}`, BODY_CHARACTERS),
+    body: bodyWith(issue, request.body),
   };
   const earlier = await pulls.listFrom(head, issue.number);
   const current = earlier.find((pull) => pull.state === "open") ?? earlier[0];

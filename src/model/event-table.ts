@@ -1,5 +1,6 @@
 // All that is true of each type of event. A new event does not compile until it has its row here.
 import type { EventOf, EventPayload, EventType } from "./event.ts";
+import { afterDelivery, afterHeadSeen, afterLandingEnded, afterLandingRound, afterVerifyRequested, landingAfterRework, withLanding } from "./landing-changes.ts";
 import { briefOf, type IssueRecord, isAtRest, NO_PROGRESS } from "./record.ts";
 import {
   afterAttemptStarted,
@@ -92,7 +93,7 @@ const ROWS = {
     triggers: [],
     apply: (record, { agent, state }) => {
       const others = record.progress.sessions.filter((session) => session.agent !== agent);
-      return withProgress(record, { sessions: [...others, { agent, state }] });
+      return withProgress(record, { sessions: [...others, { agent, state }], sessions_ended: undefined });
     },
   },
   turn_started: { from: "run_report", stored: "transcript", shown: ["log", "timeline"], triggers: [], apply: null },
@@ -141,6 +142,7 @@ const ROWS = {
     triggers: [],
     apply: (record, { changed }) => ({ ...record, changed }),
   },
+  work_verified: { from: "run", stored: "at_once", shown: ["log"], triggers: [], apply: (record, { commit, failure }) => ({ ...record, verified: { commit, failure } }) },
   verdict: { from: "run", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   template_render_error: { from: "run", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   step_finished: {
@@ -196,8 +198,8 @@ const ROWS = {
     stored: "at_once",
     shown: [],
     triggers: [],
-    apply: (record, { status, error, permanent, output }) =>
-      withProgress(record, { ending: { status, error, permanent, output } }),
+    apply: (record, { status, error, permanent, output, question }) =>
+      withProgress(record, { ending: { status, error, permanent, output, question } }),
   },
   pull_request_opened: {
     from: "coordinator",
@@ -206,6 +208,7 @@ const ROWS = {
     triggers: [],
     apply: (record, { url }) => ({ ...record, pull_request: url }),
   },
+  work_delivered: { from: "coordinator", stored: "at_once", shown: [], triggers: [], apply: afterDelivery },
   run_finished: {
     from: "coordinator",
     stored: "at_once",
@@ -251,6 +254,7 @@ const ROWS = {
       standing: READY,
       progress: NO_PROGRESS,
       attempts: afresh ? 0 : record.attempts,
+      landing: record.landing && landingAfterRework(record.landing),
     }),
   },
   retry_moved: {
@@ -268,6 +272,7 @@ const ROWS = {
     triggers: ["upload_commits"],
     apply: (record) => ({
       ...withProgress(record, { sessions: [] }),
+      last_sessions: undefined,
       workspace: record.workspace && { ...record.workspace, removed: true },
     }),
   },
@@ -292,6 +297,17 @@ const ROWS = {
     triggers: [],
     apply: (record, { wording }) => ({ ...record, cleared_wording: wording, held: false }),
   },
+  comments_read: { from: "coordinator", stored: "at_once", shown: [], triggers: [], apply: (record, { ids }) => ({ ...record, comments_read: [...(record.comments_read ?? []), ...ids] }) },
+  head_seen: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule", "refresh_diff"], apply: afterHeadSeen },
+  landing_waits: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: ["reschedule"], apply: (record, { waiting, checks, time }) => withLanding(record, { state: "open", waiting, checks, changed_at: time }) },
+  landing_round: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: afterLandingRound },
+  branch_updated: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["refresh_diff"], apply: null },
+  verify_requested: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: afterVerifyRequested },
+  request_described: { from: "coordinator", stored: "at_once", shown: [], triggers: [], apply: (record, { digest }) => withLanding(record, { described: digest }) },
+  reviews_answered: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: (record) => withLanding(record, { reply_to: [] }) },
+  merge_queued: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: (record, { commit }) => withLanding(record, { queued: commit }) },
+  landing_ended: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule", "reread_issue"], apply: afterLandingEnded },
+  accepted: { from: "person", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: (record, { commit }) => withLanding(record, { accepted: commit, waiting: null }) },
   feedback_given: {
     from: "person",
     stored: "at_once",

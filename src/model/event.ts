@@ -1,5 +1,6 @@
 import type { Issue } from "./issue.ts";
 import type { Json, JsonObject } from "./json.ts";
+import type { CheckBrief, LandingWait, Round } from "./landing.ts";
 import type { Problem } from "./problem.ts";
 import type {
   ApprovalBasis,
@@ -56,6 +57,8 @@ interface Fields {
   committed: { commit: string; branch: string };
   /** Whether the branch holds any work, as a run ends. It is stored when the answer is new. */
   work_checked: { changed: boolean };
+  /** `verify` has run on the files of this commit. */
+  work_verified: { commit: string; failure: string | null };
   verdict: Verdict & { step: string; agent: string };
   template_render_error: { problem: Problem; variable: string | null };
   /** `next_step` is null after the last step. `sent_back` says that it is an earlier one. */
@@ -75,8 +78,10 @@ interface Fields {
   /** The approved step is about to start. It needs a new approval to start again. */
   approval_used: { step: string };
   /** The run has failed or is parked, and only its cleanup is left. `output` is the part of `error` that a process printed. */
-  run_ending: { status: RunStatus; error: string | null; permanent: boolean; output?: string };
+  run_ending: { status: RunStatus; error: string | null; permanent: boolean; output?: string; question?: boolean };
   pull_request_opened: { url: string };
+  /** The steps have passed on this commit, and it is where people can merge it. */
+  work_delivered: { commit: string; time: number };
   /** `charged` says whether it counts towards `max_attempts`. */
   run_finished: { status: RunStatus; error: string | null; charged: boolean; standing: Standing; duration_ms: number };
 
@@ -98,8 +103,33 @@ interface Fields {
   issue_held: Record<never, never>;
   /** Passed `create_review`; or, with `override`, was moved past it by hand. */
   issue_cleared: { wording: string; override: boolean };
+  /** These comments on the issue have been passed on. */
+  comments_read: { ids: readonly string[] };
+
+  // Landing. A record is built without its events' `at`, so those that need it carry their own `time`.
+  /** With `pushed`, somebody has changed the work, and not only merged the base into it. */
+  head_seen: { head: string; pushed: boolean; time: number };
+  landing_waits: { waiting: LandingWait | null; checks: readonly CheckBrief[]; time: number };
+  /** The work goes back to `next_step`, with `text` as feedback. `summary` is what the agent had said of it. */
+  landing_round: {
+    round: Round;
+    next_step: string;
+    text: string | null;
+    renews_budget: boolean;
+    summary: string | null;
+    time: number;
+  };
+  /** Rostrum has merged the base into the branch. */
+  branch_updated: { commit: string };
+  /** The next run only runs `verify`. */
+  verify_requested: { commit: string; time: number };
+  request_described: { digest: string };
+  reviews_answered: Record<never, never>;
+  merge_queued: { commit: string };
+  landing_ended: { state: "merged" | "closed"; commit: string | null };
 
   // What people do.
+  accepted: { commit: string };
   feedback_given: { text: string };
   message_queued: { text: string };
   approved: { step: string };

@@ -1,5 +1,6 @@
 // How the events that need more than a line change an issue's record. `event-table.ts` says which event uses which.
 import type { EventOf } from "./event.ts";
+import { afterRound } from "./landing-changes.ts";
 import {
   briefOf,
   type IssueRecord,
@@ -86,8 +87,10 @@ export function afterRun(
   { status, error, charged, standing }: EventOf<"run_finished">,
 ): IssueRecord {
   const answered = status === "succeeded" ? record.feedback_seen : 0;
+  const { sessions } = record.progress;
   const cutShort = status === "canceled" || status === "awaiting_approval";
   let progress: Progress = { ...record.progress, ...(!cutShort && { sessions: [], ending: null }) };
+  if (status === "succeeded") progress = { ...progress, verifying: undefined };
   if (charged) progress = { ...progress, failures: progress.failures + 1, prior_failure: error };
   if (status === "succeeded" && standing.kind === "retrying") {
     progress = { ...progress, next_step: null, finished: false, prior_failure: null };
@@ -96,6 +99,8 @@ export function afterRun(
     ...record,
     standing,
     progress,
+    ...(status === "succeeded" && sessions.length > 0 && record.workspace?.branch && { last_sessions: sessions }),
+    ...(standing.kind === "complete" && record.landing && { landing: afterRound(record.landing) }),
     last_run: { status, error },
     feedback: record.feedback.slice(answered),
     feedback_seen: record.feedback_seen - answered,

@@ -1,5 +1,6 @@
 import type { Issue } from "./issue.ts";
 import type { JsonObject } from "./json.ts";
+import type { Landing } from "./landing.ts";
 import { NO_SPEND, type Spend } from "./usage.ts";
 
 export type RunStatus =
@@ -26,6 +27,8 @@ export interface AtRest {
   readonly reason: string | null;
   /** Why it is parked, without what any process printed: anyone may be able to read the tracker. */
   readonly public_reason?: string;
+  /** It is parked because its agent asked something, so a comment may be the answer. */
+  readonly question?: boolean;
   /** The issue after Rostrum's own writes. Null until those have been made. */
   readonly fingerprint: string | null;
   readonly workflow_digest: string;
@@ -69,6 +72,7 @@ export interface RunEnding {
   readonly permanent: boolean;
   /** The part of `error` that quotes what a process printed. */
   readonly output?: string;
+  readonly question?: boolean;
 }
 
 /** Digests of what a person is asked to approve, apart, so that a later request can say which has changed. */
@@ -90,7 +94,8 @@ export interface ApprovalRequest {
 
 /** A change that Rostrum means to make in the tracker. `reopen` undoes its own `success` or `parked` transition. */
 export type TrackerWrite =
-  | { readonly kind: "move"; readonly to: string }
+  /** With `merged`, it is the `merged` transition, which is made wherever the issue has got to. */
+  | { readonly kind: "move"; readonly to: string; readonly merged?: boolean }
   | { readonly kind: "reopen" }
   | { readonly kind: "comment"; readonly text: string };
 
@@ -133,6 +138,10 @@ export interface Progress {
   readonly spend: Spend;
   /** What each agent needs to take up an interrupted session. */
   readonly sessions: readonly { readonly agent: string; readonly state: JsonObject }[];
+  /** Those sessions were not interrupted: a round takes them up where they ended. */
+  readonly sessions_ended?: boolean;
+  /** The work is finished, and the next run only runs `verify` on it. */
+  readonly verifying?: boolean;
 }
 
 /** All that Rostrum remembers about an issue: its events, folded. */
@@ -160,6 +169,13 @@ export interface IssueRecord {
   readonly changed?: boolean;
   /** Writes to the tracker that are still to be made; at most one of each kind. */
   readonly pending_writes?: readonly PendingWrite[];
+  /** The sessions of the run that finished the work. */
+  readonly last_sessions?: Progress["sessions"];
+  /** The last time that `verify` ran. */
+  readonly verified?: { readonly commit: string; readonly failure: string | null };
+  readonly landing?: Landing;
+  /** The ids of the tracker's comments that have been passed on. */
+  readonly comments_read?: readonly string[];
 }
 
 export const NO_PROGRESS: Progress = {

@@ -14,6 +14,10 @@ export interface Outcome {
   readonly permanent?: boolean;
   /** A service's rate limit or overload, not the issue, is at fault. */
   readonly rateLimit?: { readonly resetAt: number | null };
+  /** It is parked because its agent asked something. */
+  readonly question?: boolean;
+  /** The commit on which the steps have passed, where there is a branch. */
+  readonly commit?: string;
   /** The step that waits for approval. */
   readonly step?: string;
   /** Bare `react` used up its turns, and the issue may still be active. */

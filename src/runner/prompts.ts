@@ -88,7 +88,7 @@ function data(title: string, body: string | null | undefined): string | null {
 }
 
 /** The tag depends on the text, so the text cannot hold its own closing tag. */
-function tagged(text: string): string {
+export function tagged(text: string): string {
   const tag = `data-${digest(text)}`;
   return `<${tag}>${text}</${tag}>`;
 }

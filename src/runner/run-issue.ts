@@ -1,6 +1,6 @@
 import { declares } from "../hooks/declaration.ts";
 import { wording } from "../model/fingerprint.ts";
-import type { Step, Workflow } from "../workflow/workflow.ts";
+import { type Step, verifyOf, type Workflow } from "../workflow/workflow.ts";
 import { interruptionOf, isFailure, type Outcome, outcomeOf } from "./outcome.ts";
 import type { RunPorts, RunRequest, Workspace } from "./ports.ts";
 import { reviewIssue } from "./review.ts";
@@ -15,7 +15,7 @@ import {
   stageOf,
   stepForLateMessage,
 } from "./sequence.ts";
-import { runStep, type StepContext } from "./steps.ts";
+import { runCheck, runStep, type StepContext } from "./steps.ts";
 
 /** Runs an issue's steps in its workspace. It never rejects, and leaves no process behind. */
 export async function runIssue(
@@ -42,17 +42,18 @@ async function runFromStage(run: Run): Promise<Outcome> {
     return run.workspace ? finish(run, run.workspace, stage.outcome, { afterRun }) : stage.outcome;
   }
 
-  const refused = run.mustEnd() ?? (await reviewIfNew(run));
+  const refused = run.mustEnd() ?? (stage.kind === "verifying" ? undefined : await reviewIfNew(run));
   if (refused) return refused;
   if (stage.kind === "between_attempts") run.startAttempt();
 
   const workspace = await openWorkspace(run);
   const context: StepContext = { run, workspace, workers: new Map() };
-  const outcome = reportTemplateError(run, await runSteps(context).catch(run.outcomeOf));
+  const work = stage.kind === "verifying" ? verifyAgain : runSteps;
+  const outcome = reportTemplateError(run, await work(context).catch(run.outcomeOf));
   // Stored before the cleanup, in which a crash must not give a rejected or failed step another go.
   if (outcome.status === "parked" || (isFailure(outcome) && !outcome.rateLimit)) {
-    const { status, error, permanent = false, output } = outcome;
-    run.emit({ type: "run_ending", status, error, permanent, output });
+    const { status, error, permanent = false, output, question } = outcome;
+    run.emit({ type: "run_ending", status, error, permanent, output, question });
   }
   await Promise.all([...context.workers.values()].map((worker) => worker.close()));
   run.step = null;
@@ -99,6 +100,17 @@ async function runSteps(context: StepContext): Promise<Outcome> {
     const ended = route.kind === "back" ? await goBack(run, route.next) : undefined;
     if (ended) return ended;
   }
+}
+
+/** The run succeeds once `verify` has given its answer. What follows from a failure is for landing to decide. */
+async function verifyAgain(context: StepContext): Promise<Outcome> {
+  const { run, workspace } = context;
+  run.noteCommit(await workspace.prepare());
+  await run.runHooks("before_run", {});
+  const verify = verifyOf(run.workflow);
+  run.step = verify?.step ?? null;
+  const end = verify && (await runCheck(context, verify.step, verify.script));
+  return end?.kind === "unfinished" ? end.outcome : { status: "succeeded", error: null };
 }
 
 /** `create_review`, for words that it has not seen. Gives the outcome unless it accepts them. */
@@ -181,11 +193,12 @@ async function finish(
   const checking = async (before: Outcome, check: () => Promise<void>): Promise<Outcome> =>
     before.status === "succeeded" ? check().then(() => before, outcomeOf) : before;
   const checked = await checking(outcome, async () => run.noteCommit(await workspace.checkFinished()));
+  const commit = checked.status === "succeeded" ? await workspace.commitOfFiles() : null;
   if (afterRun) await run.runHooks("after_run", { status: checked.status, error: checked.error });
   const changed = await workspace.hasWork().catch(() => null);
   if (changed !== null && changed !== run.record.changed) run.emit({ type: "work_checked", changed });
   await workspace.endRun().catch(() => {});
-  return checking(checked, () => workspace.checkHistory());
+  return checking({ ...checked, ...(commit && { commit }) }, () => workspace.checkHistory());
 }
 
 function reportTemplateError(run: Run, { templateError, ...outcome }: Outcome): Outcome {

@@ -20,11 +20,14 @@ export type Stage =
   | { readonly kind: "between_attempts" }
   /** An attempt carries on: it stopped to ask for approval, or a message came as it ended. */
   | { readonly kind: "within_attempt" }
+  /** The finished work is about to be merged, and only `verify` runs. */
+  | { readonly kind: "verifying" }
   /** An earlier run got past its steps, and then crashed or failed to deliver. No step runs again. */
   | { readonly kind: "past_steps"; readonly outcome: Outcome };
 
 export function stageOf({ workflow, issue, record }: RenderContext): Stage {
   const { progress } = record;
+  if (progress.verifying && !progress.ending) return { kind: "verifying" };
   if (progress.wording !== wording(issue)) return { kind: "between_attempts" };
   if (progress.ending) return { kind: "past_steps", outcome: progress.ending };
   if (progress.finished && owesRound(workflow, record)) return { kind: "within_attempt" };

@@ -54,6 +54,8 @@ function promptStep(context: StepContext, step: Step, action: PromptAction, sign
   const worker = workers.get(agent.name) ?? new TurnRunner(run, agent, workspace.ref.path, "worker");
   workers.set(agent.name, worker);
   return committing(context, step, async () => {
+    const base = run.record.landing?.round?.merge;
+    if (base) await workspace.startMerge(base);
     const end = await converse(context, action, (text) => worker.turn(text, signal)).catch(unfinishedBy);
     const unsent = run.record.feedback.length - run.record.feedback_seen;
     // The agent's commands must have stopped writing before their work is committed.
@@ -119,7 +121,7 @@ async function verdictStep(
   action: VerdictAction,
   signal: AbortSignal,
 ): Promise<StepEnd> {
-  const checked = action.script && (await checkBeforeReview(context, step, action.script));
+  const checked = action.script && (await runCheck(context, step, action.script));
   if (checked && checked.kind !== "succeeded") return checked;
   const verdict = await reviewWork(context.run, action, context.workspace, signal);
   if ("status" in verdict) return unfinished(verdict);
@@ -128,8 +130,8 @@ async function verdictStep(
   return { kind: "rejected", reason: output || "no reason was given", output };
 }
 
-/** The step's own result will be the reviewer's, so its command is recorded as a gate hook is. */
-async function checkBeforeReview(context: StepContext, step: Step, script: Template): Promise<StepEnd> {
+/** Runs a command that is not the step's own result, as before a review, and so is recorded as a gate hook is. */
+export async function runCheck(context: StepContext, step: Step, script: Template): Promise<StepEnd> {
   const { run, workspace } = context;
   const names = { event: step.name, name: script.text.trim() };
   const began = performance.now();
@@ -150,13 +152,20 @@ async function runCommand({ run, workspace }: StepContext, step: Step, script: T
   const { signal } = run;
   const command = { step: step.name, script, scope: scopeOf(run), cwd: workspace.ref.path, signal };
   const timeoutMs = step.timeoutMs ?? COMMAND_TIMEOUT_MS;
+  const verified = step.onlyAfterWork ? await workspace.commitOfFiles() : null;
   const result = await withLocation(script, () => run.ports.commands.run({ ...command, timeoutMs }));
   const stdout = result.stdout.trimEnd();
-  if (result.failure === null) return { kind: "succeeded", output: clipped(stdout) };
+  const noteVerified = (failure: string | null): void =>
+    verified === null ? undefined : run.emit({ type: "work_verified", commit: verified, failure });
+  if (result.failure === null) {
+    noteVerified(null);
+    return { kind: "succeeded", output: clipped(stdout) };
+  }
   const interrupted = interruptionOf(signal);
   if (interrupted) return unfinished(interrupted);
   const lines = script.text.trim().split("\n");
   const { message, output } = describeFailure(`\`${lines[0]}${lines.length > 1 ? " …" : ""}\``, result);
+  noteVerified(message);
   const error = `the step ${step.name} failed: ${message}`;
   const outcome: Outcome = { status: result.timedOut ? "timed_out" : "failed", error, output };
   return { kind: "check_failed", reason: message, output: stdout, outcome };

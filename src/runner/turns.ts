@@ -75,7 +75,8 @@ export class TurnRunner {
     const fresh = this.#session === undefined;
     const session = this.#session ?? (await run.ports.openSession(this.#agent, this.#options(signal)));
     this.#session = session;
-    const cutOff = fresh && session.resumed && !run.request.record.progress.paused;
+    const { paused, sessions_ended } = run.request.record.progress;
+    const cutOff = fresh && session.resumed && !paused && !sessions_ended;
     const prompt = `${cutOff ? `${RESUMPTION}\n\n` : ""}${submitted.text}`;
 
     run.emit({ type: "turn_started", ...names, prompt });
@@ -93,11 +94,11 @@ export class TurnRunner {
 
   #failureOf(result: TurnResult, signal: AbortSignal): Outcome | undefined {
     if (result.status !== "completed" && signal.aborted) return interruptionOf(signal);
-    if (this.#blocked !== undefined) return { status: "parked", error: `the agent is blocked: ${this.#blocked}` };
+    if (this.#blocked !== undefined) return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.
     if (result.question === undefined || this.#reviewing) return undefined;
-    return { status: "parked", error: `the agent asks: ${result.question.slice(0, LONGEST_TEXT)}` };
+    return { status: "parked", error: `the agent asks: ${result.question.slice(0, LONGEST_TEXT)}`, question: true };
   }
 
   async #report(

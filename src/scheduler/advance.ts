@@ -1,4 +1,5 @@
-import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
+import { isAtRest } from "../model/record.ts";
+import { isTerminal } from "../workflow/eligibility.ts";
 import { applyInput } from "./apply-input.ts";
 import {
   type Decision,
@@ -9,13 +10,15 @@ import {
   type SchedulerState,
   standingOf,
 } from "./state.ts";
-import { hasChanged, hasMovedAway, needsTrackerSync, reasonToWait } from "./wait-reasons.ts";
+import { hasChanged, hasMovedAway, needsTrackerSync, reasonToWait, whyNotToRun } from "./wait-reasons.ts";
 
 /** An issue that was read longer ago is read again before a run is started on it. */
 const FRESH_MS = 5000;
 /** How long an agent that has moved its own issue on may take to end its turn. */
 const GRACE_MS = 3000;
 const MOST_BACKGROUND_TASKS = 8;
+/** Counted apart from those, so that a forge that is slow holds up nothing else. */
+const MOST_LOOKS = 4;
 
 interface Advance {
   readonly state: SchedulerState;
@@ -45,6 +48,7 @@ export function advance(before: SchedulerState, inputs: readonly Input[], rules:
   stopUnwantedRuns(plan);
   startBackgroundTasks(plan);
   const wanted = startRuns(plan);
+  startLooks(plan);
   planTrackerReads(plan, wanted);
 
   const { decisions, waits } = plan;
@@ -63,7 +67,7 @@ function stopUnwantedRuns({ state, rules, now, decisions, waits }: Plan): void {
     const standing = standingOf(state, id);
     const seen = state.seen.get(id);
     const mayFinish = task.handedOver && seen?.issue && !isTerminal(seen.issue, rules.tracker);
-    const why = seen && !mayFinish ? whyIneligible(seen.issue, rules.tracker) : undefined;
+    const why = seen && !mayFinish ? whyNotToRun(seen.issue, state, rules) : undefined;
     const leaveAt = why === undefined ? null : (task.leaveAt ?? now + GRACE_MS);
     const requested = standing.kind === "running" && standing.stop_requested;
     const stopping = requested || (leaveAt !== null && leaveAt <= now);
@@ -74,7 +78,7 @@ function stopUnwantedRuns({ state, rules, now, decisions, waits }: Plan): void {
 }
 
 function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): void {
-  let room = MOST_BACKGROUND_TASKS - [...state.tasks.values()].filter(({ kind }) => kind !== "run").length;
+  let room = MOST_BACKGROUND_TASKS - [...state.tasks.values()].filter(({ kind }) => kind !== "run" && kind !== "look").length;
   for (const [id, { issue }] of state.seen) {
     const record = state.records.get(id);
     if (room <= 0) return;
@@ -91,6 +95,21 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
       state.tasks.set(id, { kind });
       decisions.push({ type: kind, issue });
       room--;
+    }
+  }
+}
+
+/** A look waits until all else has been done for its issue. One that is no longer at rest needs none. */
+function startLooks({ state, decisions }: Plan): void {
+  let room = MOST_LOOKS - [...state.tasks.values()].filter(({ kind }) => kind === "look").length;
+  for (const id of state.looksDue.keys()) {
+    const [issue, standing] = [state.seen.get(id)?.issue, standingOf(state, id)];
+    if (issue === null || !isAtRest(standing)) state.looksDue.delete(id);
+    else if (issue === undefined || state.tasks.has(id) || state.needsRefresh.has(id) || needsTrackerSync(standing)) continue;
+    else if (room-- > 0) {
+      state.looksDue.delete(id);
+      state.tasks.set(id, { kind: "look" });
+      decisions.push({ type: "look", issue });
     }
   }
 }

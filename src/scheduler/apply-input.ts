@@ -58,6 +58,12 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
       if (task?.kind === "run") state.tasks.set(input.id, { ...task, handedOver: true });
       return;
     }
+    case "look_due":
+      for (const id of input.ids) {
+        state.looksDue.set(id, true);
+        if (state.hasPolled && !state.seen.has(id)) markForRefresh(state, id);
+      }
+      return;
     case "issue_changed":
       state.needsRefresh.set(input.id, state.tick);
       return;
@@ -69,7 +75,7 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
       if (state.batch && kind === "run") state.batch = { ...state.batch, tried: new Set(state.batch.tried).add(id) };
       if (kind === "remove" && record && !failed) state.records.set(id, { ...record, hasWorkspace: false });
       else if (seen) state.seen.set(id, { issue: seen, tick: state.tick, at: now });
-      else state.needsRefresh.set(id, state.tick);
+      else if (kind !== "look") state.needsRefresh.set(id, state.tick);
       if (failed) postpone(state, id, now + TASK_RETRY_MS);
       return;
     }
@@ -101,14 +107,19 @@ function applyPoll(
 ): void {
   for (const issue of issues) recordSeen(state, issue.id, { issue, ...stamp });
   state.hasPolled = true;
-  if (state.batch?.members === null) state.batch = { ...state.batch, members: new Set(issues.map(({ id }) => id)) };
+  if (state.batch?.members === null) {
+    const inRound = [...state.records].flatMap(([id, record]) => (record.inRound ? id : []));
+    const members = new Set([...issues.map(({ id }) => id), ...state.looksDue.keys(), ...inRound]);
+    state.batch = { ...state.batch, members };
+  }
 
   const matters = (id: string): boolean => {
     const record = state.records.get(id);
     return (
       state.tasks.has(id) ||
+      state.looksDue.has(id) ||
       (record !== undefined &&
-        (record.hasWorkspace || needsTrackerSync(record.standing) || record.writeDueAt !== undefined))
+        (record.hasWorkspace || record.inRound === true || needsTrackerSync(record.standing) || record.writeDueAt !== undefined))
     );
   };
   for (const [id, { issue, tick, at }] of state.seen) {
@@ -116,7 +127,8 @@ function applyPoll(
     // Absent from the poll: it has left the active states, and only asking can tell where to.
     const left = issue !== null && includesName(tracker.activeStates, issue.state);
     if (!matters(id) && !(left && wakesOnReturn(standingOf(state, id)))) state.seen.delete(id);
-    else if (left || stamp.at - at > RECHECK_MS) markForRefresh(state, id);
+    // A run that landing has asked for is stopped as soon as any other, though its issue is in no poll.
+    else if (left || state.records.get(id)?.inRound || stamp.at - at > RECHECK_MS) markForRefresh(state, id);
   }
   for (const id of state.records.keys()) if (!state.seen.has(id) && matters(id)) markForRefresh(state, id);
   sort(state);

@@ -26,6 +26,7 @@ export function standingAfterRun(
     kind,
     reason,
     ...(kind === "parked" && { public_reason: reason?.replaceAll(outcome.output ?? "", "") }),
+    ...(kind === "parked" && outcome.question && { question: true }),
     fingerprint: lastSeen ? fingerprint(lastSeen) : null,
     workflow_digest: workflow.digest,
   });

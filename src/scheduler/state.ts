@@ -1,5 +1,5 @@
 import type { Issue } from "../model/issue.ts";
-import type { IssueRecord, Standing } from "../model/record.ts";
+import { type IssueRecord, isAtRest, type Standing } from "../model/record.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
 export type SchedulerRules = Pick<Workflow, "tracker" | "digest" | "pollMs" | "maxConcurrent" | "maxConcurrentByState">;
@@ -21,6 +21,8 @@ interface RecordSummary {
   readonly writeDueAt?: number;
   /** One of those writes is a move, so a change in the issue may be Rostrum's own. */
   readonly isMoving?: boolean;
+  /** Its next run is one that landing has asked for, for which the issue stays where `success` has put it. */
+  readonly inRound?: boolean;
 }
 
 /** At most one thing is done for an issue at a time. */
@@ -33,7 +35,7 @@ type Task =
       readonly stopping: boolean;
       readonly handedOver?: boolean;
     }
-  | { readonly kind: "sync_tracker" | "remove" };
+  | { readonly kind: "sync_tracker" | "remove" | "look" };
 
 export interface Batch {
   /** Null until the first poll says which issues are ready. */
@@ -56,6 +58,8 @@ export interface SchedulerState {
   readonly refreshing: ReadonlyMap<string, number>;
   /** After a failed read or background task, when to try again. */
   readonly notBefore: ReadonlyMap<string, number>;
+  /** Issues at rest whose finished work, or comments, are to be looked at, in this order. */
+  readonly looksDue: ReadonlyMap<string, true>;
   /** The tick of the poll that is under way. */
   readonly polling: number | null;
   readonly hasPolled: boolean;
@@ -82,6 +86,7 @@ export type Input =
   | { readonly type: "reattached"; readonly id: string; readonly state: string }
   /** The run's own agent has moved the issue on, so the run may finish its steps unless the issue is closed. */
   | { readonly type: "handed_over"; readonly id: string }
+  | { readonly type: "look_due"; readonly ids: readonly string[] }
   /** The issue is known to have changed. */
   | { readonly type: "issue_changed"; readonly id: string }
   /** `seen` is the issue as the task left it, if the task knows. */
@@ -96,12 +101,14 @@ export type Decision =
   | { readonly type: "stop"; readonly id: string; readonly reason: string }
   /** Make the writes that the tracker is owed, and note how the issue then looks. */
   | { readonly type: "sync_tracker"; readonly issue: Issue }
+  | { readonly type: "look"; readonly issue: Issue }
   | { readonly type: "remove"; readonly issue: Issue };
 
-export function summaryOf({ standing, workspace, pending_writes = [] }: IssueRecord): RecordSummary {
+export function summaryOf({ standing, workspace, landing, pending_writes = [] }: IssueRecord): RecordSummary {
   return {
     standing,
     hasWorkspace: workspace !== null && !workspace.removed && workspace.mode !== "in_place",
+    inRound: Boolean(landing?.round) && !isAtRest(standing),
     isMoving: pending_writes.some(({ write }) => write.kind === "move"),
     writeDueAt: pending_writes.length > 0 ? Math.min(...pending_writes.map(({ due_at }) => due_at)) : undefined,
   };
@@ -116,6 +123,7 @@ export function initialState(records: SchedulerState["records"], batch: Batch | 
     needsRefresh: new Map(),
     refreshing: new Map(),
     notBefore: new Map(),
+    looksDue: new Map(),
     polling: null,
     hasPolled: false,
     pollFailures: 0,
@@ -147,5 +155,6 @@ export function draftOf(state: SchedulerState): Draft {
     needsRefresh: new Map(state.needsRefresh),
     refreshing: new Map(state.refreshing),
     notBefore: new Map(state.notBefore),
+    looksDue: new Map(state.looksDue),
   };
 }

@@ -2,11 +2,11 @@ import { fingerprint } from "../model/fingerprint.ts";
 import { type Issue, includesName, normalizeName } from "../model/issue.ts";
 import { type AtRest, isAtRest, type Standing, wakesOnReturn } from "../model/record.ts";
 import { iso } from "../model/time.ts";
-import { whyIneligible } from "../workflow/eligibility.ts";
+import { whyIneligible, whyNotLanded } from "../workflow/eligibility.ts";
 import { type SchedulerRules, type SchedulerState, standingOf } from "./state.ts";
 
 export type WaitReason =
-  | { readonly kind: "busy"; readonly task: "run" | "sync_tracker" | "remove" }
+  | { readonly kind: "busy"; readonly task: "run" | "sync_tracker" | "remove" | "look" }
   | { readonly kind: "unwanted"; readonly why: string }
   | { readonly kind: "at_rest"; readonly standing: AtRest }
   | { readonly kind: "awaiting_approval"; readonly step: string; readonly why?: string }
@@ -24,12 +24,13 @@ export function reasonToWait(
   now: number,
 ): WaitReason | undefined {
   const task = state.tasks.get(issue.id);
-  if (task) return { kind: "busy", task: task.kind };
   const standing = standingOf(state, issue.id);
+  if (task?.kind === "look" && isAtRest(standing)) return { kind: "at_rest", standing };
+  if (task) return { kind: "busy", task: task.kind };
   if (standing.kind === "running") return { kind: "busy", task: "run" };
   const isMoving = state.records.get(issue.id)?.isMoving;
   if (isAtRest(standing) && (isMoving || !wakes(standing, issue, rules))) return { kind: "at_rest", standing };
-  const why = whyIneligible(issue, rules.tracker);
+  const why = whyNotToRun(issue, state, rules);
   if (why !== undefined) return { kind: "unwanted", why };
   if (standing.kind === "awaiting_approval") return standing;
 
@@ -43,6 +44,11 @@ export function reasonToWait(
   }
   const until = Math.max(state.agentsPausedUntil, state.trackerPausedUntil);
   return until > now ? { kind: "paused", until } : fullSlot(issue, state, rules);
+}
+
+/** Why the tracker does not call for a run of the issue. Null is an issue that is gone. */
+export function whyNotToRun(issue: Issue | null, { records }: SchedulerState, { tracker }: SchedulerRules): string | undefined {
+  return issue && records.get(issue.id)?.inRound ? whyNotLanded(issue, tracker) : whyIneligible(issue, tracker);
 }
 
 /** Whether an issue at rest has changed since, or has a mended workflow. */
@@ -107,6 +113,7 @@ const BUSY = {
   run: "it is running",
   sync_tracker: "the tracker is being updated",
   remove: "its workspace is being removed",
+  look: "Rostrum is looking at its finished work",
 };
 
 /** A reason to wait, in words. */

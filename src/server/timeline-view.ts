@@ -1,5 +1,6 @@
 import type { RostrumEvent } from "../model/event.ts";
 import { eventTypesWhere } from "../model/event-table.ts";
+import { describeLandingEvent } from "../model/landing.ts";
 import { clip } from "../model/text.ts";
 import { iso } from "../model/time.ts";
 import type { Store } from "../store/store.ts";
@@ -163,7 +164,9 @@ function noteEntry(event: RostrumEvent): EntryFields | undefined {
       return note("Started over", event.cause);
     case "warning":
       return note("Warning", event.message, "warning");
-    default:
-      return undefined;
+    default: {
+      const words = describeLandingEvent(event);
+      return words === undefined ? undefined : note(words.charAt(0).toUpperCase() + words.slice(1), "text" in event ? event.text : null);
+    }
   }
 }

@@ -1,3 +1,4 @@
+import { eventsForComment } from "../daemon/comments.ts";
 import { localTrackerOf, type WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost } from "../machine/host.ts";
 import { type Review, reviewOutsideRun } from "../machine/outside-run.ts";
@@ -88,11 +89,14 @@ export class LocalIssues {
 
   /** A person's comment is also feedback for the next attempt. */
   comment(identifier: string, author: string, text: string): Issue {
-    const { store } = this.#context;
+    const { store, workflow } = this.#context;
     return store.transaction(() => {
       const issue = this.#tracker.get(identifier);
       this.#tracker.addComment(issue, author, text);
-      store.journal.append(issue, { type: "feedback_given", text });
+      const record = store.journal.recordOrNew(issue);
+      for (const event of eventsForComment(text, record, workflow, record.standing.kind === "running")) {
+        store.journal.append(issue, event);
+      }
       return issue;
     });
   }

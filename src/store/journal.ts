@@ -86,6 +86,11 @@ export class Journal {
     return this.#database.all<{ issue_id: string }>(sql).map(({ issue_id }) => issue_id);
   }
 
+  /** The records of the issues whose finished work is neither merged nor closed. */
+  recordsInLanding(): IssueRecord[] {
+    return this.#database.documents("SELECT json FROM records WHERE json_extract(json, '$.landing.state') = 'open'");
+  }
+
   /** The most recently changed first. */
   records(kind?: Standing["kind"], limit = -1): IssueRecord[] {
     const [where, values] = kind === undefined ? ["", []] : ["WHERE standing = ?", [kind]];

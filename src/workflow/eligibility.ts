@@ -35,3 +35,18 @@ function whyNotDispatchable(issue: Issue, { kind, transitions }: TrackerSettings
     ? `it has the label ${label}, which marks finished or parked work; remove the label to have it worked again`
     : "it is a pull request, not an issue";
 }
+
+/** The issue as if Rostrum's own `success` transition had not been made, which is how landing sees it. */
+export function asInReview(issue: Issue, { transitions: { success }, activeStates, terminalStates }: TrackerSettings): Issue {
+  if (success === null) return issue;
+  if (includesName([issue.state], success)) return { ...issue, state: activeStates[0] ?? issue.state };
+  const isLabeled = includesName(issue.labels, success) && !includesName(terminalStates, issue.state);
+  return isLabeled ? { ...issue, dispatchable: true } : issue;
+}
+
+/** Why an issue's finished work is no longer wanted. A state that is merely not active, such as `QA`, is no reason. */
+export function whyNotLanded(issue: Issue, tracker: TrackerSettings): string | undefined {
+  const seen = asInReview(issue, tracker);
+  const state = isTerminal(seen, tracker) ? seen.state : (tracker.activeStates[0] ?? seen.state);
+  return whyIneligible({ ...seen, state, dispatchable: true }, tracker);
+}

@@ -158,3 +158,9 @@ export function servicesOf({ tracker, forge }: Workflow): (ProviderSettings & { 
   const own = tracker.kind === "local" ? [] : [{ ...tracker, section: "tracker" as const }];
   return forge?.section === "forge" ? [...own, forge] : own;
 }
+
+/** The step that runs `verify`, and that command. */
+export function verifyOf({ steps }: Pick<Workflow, "steps">): { step: Step; script: Template } | undefined {
+  const step = steps.find(({ onlyAfterWork }) => onlyAfterWork);
+  return step && step.action.kind !== "prompt" && step.action.script ? { step, script: step.action.script } : undefined;
+}

@@ -1,0 +1,175 @@
+// Watches issues at rest for what becomes of their work, and for comments. It says when each is worth a look.
+import { type Host, workspaceConfigOf } from "../machine/host.ts";
+import { inBatches, oneAtATime } from "../model/async.ts";
+import type { Issue } from "../model/issue.ts";
+import { type IssueRecord, isAtRest } from "../model/record.ts";
+import { awaitsComment, byAge, landingOf, lineOf, requestNumberOf, timeToNextLook } from "../scheduler/watching.ts";
+import { compareWithBase } from "../workspace/compare.ts";
+import { repositoryOf } from "../workspace/config.ts";
+import { refsMatching } from "../workspace/git-objects.ts";
+import { readComments } from "./comments.ts";
+import { Look } from "./land.ts";
+import type { LandingSources } from "./landing-facts.ts";
+import type { Fetcher } from "./pull-request.ts";
+import type { WorkflowContext } from "./workflow-context.ts";
+
+export interface WatcherOptions {
+  /** The version of the workflow that is current. */
+  current(): { readonly context: WorkflowContext; readonly fetcher: Fetcher };
+  readonly host: Host;
+  /** The issues that a batch names; null for all. */
+  readonly only: ReadonlySet<string> | null;
+  /** Asks for a look at these issues. */
+  onDue(ids: readonly string[]): void;
+  onFailure(what: string, error: unknown): void;
+  readonly signal: AbortSignal;
+}
+
+export class Watcher {
+  readonly #options: WatcherOptions;
+  /** The issues whose work is not merged, and those that wait for a comment. */
+  readonly #records = new Map<string, IssueRecord>();
+  /** When each is to be looked at again, by `performance.now`. */
+  readonly #nextLook = new Map<string, number>();
+  /** The `updated` of each request that the forge last listed. */
+  #updated = new Map<number, string>();
+  /** The requests that the last survey found changed. */
+  #justChanged: ReadonlySet<number> = new Set();
+  /** Each issue's branch and base, as the last survey found them. */
+  readonly #tips = new Map<string, { readonly head: string | undefined; readonly base: string | undefined }>();
+  readonly #inMergeOrder = oneAtATime();
+
+  constructor(options: WatcherOptions) {
+    this.#options = options;
+  }
+
+  /** Takes in records that are new or have changed, and gives the issues that are to be looked at for it. */
+  note(records: readonly IssueRecord[]): string[] {
+    const { only, current } = this.#options;
+    const { workflow } = current().context;
+    const line = this.#firstToWaitItsTurn();
+    const due = records.filter((record) => {
+      const { id } = record.issue;
+      const before = this.#records.get(id);
+      const state = landingOf(record)?.state;
+      // A request that was closed may be reopened, which only the forge's list of changes tells.
+      const isWatched = state === "open" || (state === "closed" && record.pull_request !== null);
+      const wanted = awaitsComment(record, workflow);
+      if ((!isWatched && !wanted) || (only && !only.has(id))) {
+        for (const map of [this.#records, this.#nextLook, this.#tips]) map.delete(id);
+        return false;
+      }
+      this.#records.set(id, record);
+      return (wanted || state === "open") && isAtRest(record.standing) && (!before || keyOf(before) !== keyOf(record));
+    });
+    const first = this.#firstToWaitItsTurn();
+    return this.#markDue(first && first.issue.id !== line?.issue.id ? [...due, first] : due);
+  }
+
+  /** Finds, at the cost of one call and one fetch, which issues have something new. It never rejects. */
+  readonly survey: (key: null) => Promise<void> = inBatches(async () => {
+    const now = performance.now();
+    const first = this.#firstToWaitItsTurn();
+    const timely = [...this.#records.values()].filter(({ issue }) => (this.#nextLook.get(issue.id) ?? Number.NaN) <= now);
+    this.#askFor(first ? [...timely, first] : timely);
+    try {
+      await this.#surveyRequests();
+      await this.#surveyBranches();
+    } catch (error) {
+      this.#options.onFailure("could not ask what has become of finished work", error);
+    }
+  });
+
+  /** A webhook has named these commits. */
+  lookAt(commits: ReadonlySet<string>): void {
+    this.#askFor([...this.#records.values()].filter(({ landing }) => commits.has(landing?.head ?? "")));
+  }
+
+  async look(issue: Issue): Promise<undefined> {
+    const { host, signal, onFailure } = this.#options;
+    const sources = this.#sources();
+    const { workflow, store } = sources.context;
+    const others = (): Iterable<IssueRecord> => this.#records.values();
+    this.#nextLook.delete(issue.id);
+    await new Look({ ...sources, host, signal, others, inMergeOrder: this.#inMergeOrder }, issue).take();
+    if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
+      await readComments(sources.context, issue, false).catch((error) => onFailure("could not read comments", error));
+    }
+    const delay = timeToNextLook(store.journal.recordOrNew(issue), workflow, Date.now());
+    if (delay !== undefined) this.#nextLook.set(issue.id, performance.now() + delay);
+  }
+
+  #sources(): LandingSources {
+    const { context, fetcher } = this.#options.current();
+    return { context, fetcher, config: workspaceConfigOf(context.workflow, this.#options.host) };
+  }
+
+  #askFor(records: readonly IssueRecord[]): void {
+    const ids = this.#markDue(records);
+    if (ids.length > 0) this.#options.onDue(ids);
+  }
+
+  /** Gives the ids of those that are at rest, the oldest first. */
+  #markDue(records: readonly IssueRecord[]): string[] {
+    const resting = records.filter(({ standing }) => isAtRest(standing)).sort(byAge);
+    for (const { issue } of resting) this.#nextLook.delete(issue.id);
+    return resting.map(({ issue }) => issue.id);
+  }
+
+  /** The first in line, if it has yet to learn that. */
+  #firstToWaitItsTurn(): IssueRecord | undefined {
+    const [first] = lineOf(this.#records.values(), Date.now());
+    return first?.landing?.waiting?.kind === "turn" ? first : undefined;
+  }
+
+  async #surveyRequests(): Promise<void> {
+    const { forge, workflow } = this.#options.current().context;
+    const numbered = [...this.#records.values()].filter(({ pull_request }) => pull_request !== null);
+    if (!forge || !workflow.pullRequest || numbered.length === 0) return;
+    const since = [...this.#updated.values()].sort().at(-1) ?? null;
+    const listed = await forge.requests.changed(since);
+    const before = this.#updated;
+    this.#updated = new Map(listed.map(({ number, updated }) => [number, updated]));
+    const changed = new Set(
+      listed.flatMap(({ number, updated }) =>
+        updated !== before.get(number) && (since === null || updated >= since) ? number : [],
+      ),
+    );
+    // A forge's times are in whole seconds, so a change that comes just after the last may not show. The look that
+    // follows the last one sees it.
+    const due = numbered.filter((record) => changed.has(requestNumberOf(record) ?? 0) || this.#justChanged.has(requestNumberOf(record) ?? 0));
+    this.#justChanged = since === null ? new Set() : changed;
+    this.#askFor(due);
+  }
+
+  /** Asks git, which costs no quota, whose branch or base has moved. */
+  async #surveyBranches(): Promise<void> {
+    const { context, config, fetcher } = this.#sources();
+    const { pullRequest, landing } = context.workflow;
+    const open = [...this.#records.values()].filter(
+      (record) => landingOf(record)?.state === "open" && isAtRest(record.standing),
+    );
+    if (open.length === 0 || (pullRequest && !landing)) return;
+    const fetched = pullRequest && (await fetcher(null)).fetched;
+    const refs = fetched ? undefined : await refsMatching(repositoryOf(config), ["refs/heads", "refs/remotes"]);
+    for (const record of open) {
+      const { issue, workspace } = record;
+      const { head: known = null, waiting } = record.landing ?? {};
+      const head = fetched ? fetched.tips.get(workspace?.branch ?? "") : refs?.get(`refs/heads/${workspace?.branch}`);
+      const base = fetched ? fetched.base.commit : refs?.get(workspace?.base_ref ?? "");
+      const before = this.#tips.get(issue.id);
+      this.#tips.set(issue.id, { head, base });
+      const hasMoved = head !== known && head !== before?.head;
+      if (!hasMoved && (base === before?.base || waiting?.kind === "turn")) continue;
+      // A base that moves under many quiet requests must not cost a look at the forge for each.
+      const isQuiet = !hasMoved && fetched && known && base && waiting?.kind === "person";
+      if (isQuiet && (await compareWithBase(repositoryOf(config), known, base)).conflicts.length === 0) continue;
+      this.#askFor([record]);
+    }
+  }
+}
+
+/** Differs when something has happened to an issue here that calls for a look. */
+function keyOf({ standing, landing, issue }: IssueRecord): string {
+  return `${standing.kind} ${landing?.accepted ?? null} ${issue.state}`;
+}

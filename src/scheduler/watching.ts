@@ -1,0 +1,65 @@
+// Which issues at rest Rostrum goes on watching, how often it looks, and whose turn it is to merge.
+import { type Landing, newLanding } from "../model/landing.ts";
+import { type IssueRecord, isAtRest } from "../model/record.ts";
+import { HOUR_MS } from "../model/time.ts";
+import type { Workflow } from "../workflow/workflow.ts";
+
+/** The longest wait between two looks, in polling intervals. At the default interval it is an hour. */
+const MOST_POLLS_BETWEEN_LOOKS = 120;
+/** The same for an issue that waits for a comment, which no cheaper question would bring to light. */
+const POLLS_BETWEEN_COMMENT_LOOKS = 4;
+/** Work that has not moved for this long, as when a check hangs, lets younger work pass. */
+const LONGEST_TURN_MS = HOUR_MS;
+
+/** An issue's landing, also for work that was finished before Rostrum kept one. */
+export function landingOf({ landing, standing, workspace, changed }: IssueRecord): Landing | undefined {
+  return landing ?? (standing.kind === "complete" && workspace?.branch && changed !== false ? newLanding(0) : undefined);
+}
+
+/** The number at the end of a request's address. Undefined if the work stays on a local branch. */
+export function requestNumberOf({ pull_request }: IssueRecord): number | undefined {
+  return Number(pull_request?.match(/\/(\d+)\/?$/)?.[1]) || undefined;
+}
+
+/** Whether a trusted comment has the issue worked again: its agent asked a question, or changed nothing. */
+export function awaitsComment({ standing, changed, workspace, landing }: IssueRecord, { tracker }: Workflow): boolean {
+  if (!tracker.comments || !isAtRest(standing) || workspace?.removed) return false;
+  return standing.question === true || (standing.kind === "complete" && changed === false && !landing);
+}
+
+/**
+ * How long until the next look, if nothing prompts one sooner; undefined if only a prompt will. It grows with the time
+ * for which nothing has happened. What people do on a request prompts a look, so a wait for them grows fastest.
+ */
+export function timeToNextLook(record: IssueRecord, workflow: Workflow, now: number): number | undefined {
+  const { pollMs } = workflow;
+  if (awaitsComment(record, workflow)) return POLLS_BETWEEN_COMMENT_LOOKS * pollMs;
+  const landing = landingOf(record);
+  if (landing?.state !== "open" || !isAtRest(record.standing)) return undefined;
+  const kind = landing.waiting?.kind ?? "person";
+  const quiet = now - landing.changed_at;
+  const isPrompted = kind === "person" || kind === "turn" || kind === "conflict";
+  return Math.min(isPrompted ? quiet : quiet / 8, MOST_POLLS_BETWEEN_LOOKS * pollMs);
+}
+
+/** The issues that are to be merged, the oldest first. */
+export function lineOf(records: Iterable<IssueRecord>, now: number): IssueRecord[] {
+  return [...records].filter((record) => holdsPlace(record, now)).sort(byAge);
+}
+
+/** The identifier of the first in line, if that is older than `record`. */
+export function aheadOf(record: IssueRecord, [first]: readonly IssueRecord[]): string | undefined {
+  return first && first.issue.id !== record.issue.id && byAge(first, record) < 0 ? first.issue.identifier : undefined;
+}
+
+function holdsPlace({ landing, standing }: IssueRecord, now: number): boolean {
+  if (landing?.state !== "open") return false;
+  const { waiting, round, changed_at } = landing;
+  if (waiting?.kind !== "turn" && now - changed_at > LONGEST_TURN_MS) return false;
+  if (standing.kind === "complete") return waiting?.in_line ?? false;
+  return (standing.kind === "ready" || standing.kind === "running") && (round?.in_line ?? false);
+}
+
+export function byAge(a: IssueRecord, b: IssueRecord): number {
+  return (a.landing?.opened_at ?? 0) - (b.landing?.opened_at ?? 0) || Number(a.issue.id > b.issue.id) - Number(a.issue.id < b.issue.id);
+}
