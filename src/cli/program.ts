@@ -178,6 +178,9 @@ function addSteeringCommands(program: Command): void {
   add("approve [issue]", "let a waiting step run").action(
     withExitCode((it, [id]) => steer(it, id, { action: "approve" })),
   );
+  add("accept <issue>", "say yes to finished work, so that it is merged").action(
+    withExitCode(async (it, [id = ""]) => (await import("./commands/accept.ts")).acceptIssue(id, it.optsWithGlobals())),
+  );
   add("reject [issue]", "send a waiting step, or finished work, back to the agent")
     .requiredOption("--notes <text>", "what the agent is to change")
     .action(withExitCode((it, [id]) => steer(it, id, { action: "reject", notes: it.getOptionValue("notes") })));

@@ -1,5 +1,6 @@
 import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
+import { type LandingReport, landingReportOf } from "../model/landing.ts";
 import type { IssueRecord, RunStatus, StepStatus } from "../model/record.ts";
 import { addSpend, NO_SPEND, type Spend, type Usage } from "../model/usage.ts";
 import type { WaitReason } from "../scheduler/wait-reasons.ts";
@@ -19,6 +20,8 @@ export interface RunReport {
   /** Whether the branch holds any work; null where there is no git. */
   readonly changed: boolean | null;
   readonly pull_request: string | null;
+  /** What has become of the finished work; null if there is none. */
+  readonly landing: LandingReport | null;
   readonly duration_ms: number;
   readonly usage: Usage;
   readonly cost_usd: number | null;
@@ -47,16 +50,19 @@ export function tallied(tally: Tally, event: RostrumEvent): Tally {
 
 export function reportOf(record: IssueRecord, { spend, denied }: Tally): RunReport {
   const { standing, workspace, last_run } = record;
+  // Landing parks an issue after its last run has succeeded.
+  const parked = standing.kind === "parked" && last_run?.status === "succeeded" ? standing : undefined;
   return {
     issue: record.issue.identifier,
-    status: last_run?.status ?? "canceled",
+    status: parked ? "parked" : (last_run?.status ?? "canceled"),
     workspace: workspace?.path ?? null,
-    error: last_run?.error ?? null,
+    error: parked?.reason ?? last_run?.error ?? null,
     steps: record.progress.steps.map(({ name, status, reason }) => ({ name, status, reason })),
     reason: standing.kind === "awaiting_approval" ? describeWait(standing) : null,
     branch: workspace?.branch ?? null,
     changed: record.changed ?? null,
     pull_request: record.pull_request,
+    landing: landingReportOf(record.landing),
     duration_ms: spend.ms,
     usage: spend.usage,
     cost_usd: spend.cost_usd,

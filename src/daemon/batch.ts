@@ -8,6 +8,7 @@ import type { SchedulerState } from "../scheduler/state.ts";
 import { reasonToWait } from "../scheduler/wait-reasons.ts";
 import type { Store } from "../store/store.ts";
 import { type LoadResult, requireWorkflow } from "../workflow/load.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import {
   type BatchReport,
   NO_TALLY,
@@ -40,7 +41,7 @@ export async function runBatch(loaded: LoadResult, store: Store, options: BatchO
   let coordinator: Coordinator | undefined;
   const unsubscribe = store.journal.subscribe((event) => {
     // A run that is reattached from a cluster has no start here, and one that recovery closes is not this batch's.
-    const ours = coordinator !== undefined && (event.type === "run_started" || event.type === "run_finished");
+    const ours = coordinator !== undefined && isReported(event, workflow);
     const tally = ours ? NO_TALLY : undefined;
     const before = event.issue_id === null ? undefined : (tallies.get(event.issue_id) ?? tally);
     if (event.issue_id !== null && before) tallies.set(event.issue_id, tallied(before, event));
@@ -72,6 +73,12 @@ export async function runBatch(loaded: LoadResult, store: Store, options: BatchO
   return workflow.standalone
     ? { batch_id: null, runs: runs.map((run) => ({ ...run, issue: null })) }
     : { batch_id: id, runs };
+}
+
+/** Without `landing`, a batch reports only the issues that it ran, though it also notes what became of earlier work. */
+function isReported({ type }: RostrumEvent, { landing }: Workflow): boolean {
+  if (type === "run_started" || type === "run_finished") return true;
+  return landing !== null && (type === "landing_ended" || type === "landing_round" || type === "branch_updated");
 }
 
 /** The issues that a command line names; for a standalone file, its one. */

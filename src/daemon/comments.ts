@@ -27,7 +27,12 @@ export async function readComments(context: WorkflowContext, issue: Issue, midRu
 }
 
 /** A trusted comment joins a run under way, wakes an issue that waits for one, and otherwise waits for the next run. */
-export function eventsForComment(text: string, record: IssueRecord, workflow: Workflow, midRun: boolean): EventPayload[] {
+export function eventsForComment(
+  text: string,
+  record: IssueRecord,
+  workflow: Workflow,
+  midRun: boolean,
+): EventPayload[] {
   if (midRun && workflow.tracker.comments) return [{ type: "message_queued", text }];
   const { standing } = record;
   if (!isAtRest(standing) || !awaitsComment(record, workflow)) return [{ type: "feedback_given", text }];

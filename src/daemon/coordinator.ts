@@ -128,7 +128,8 @@ export class Coordinator {
   }
 
   /** A forge says that something has changed. The commits that it named are a hint of what to look at. */
-  lookNow(_commits: ReadonlySet<string>): void {
+  lookNow(commits: ReadonlySet<string>): void {
+    this.#watcher.lookAt(commits);
     this.pollNow();
   }
 

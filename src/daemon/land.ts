@@ -26,9 +26,10 @@ import {
 import { MOST_LOGS, roundFeedback } from "../scheduler/round-feedback.ts";
 import { aheadOf, landingOf, lineOf, requestNumberOf } from "../scheduler/watching.ts";
 import { StoreError } from "../store/database.ts";
-import { mergeBaseIntoBranch } from "../workspace/update-branch.ts";
-import { mergeIntoLocalBase } from "../workspace/merge-local.ts";
+import { DONE_STATE } from "../trackers/local.ts";
+import { mergeIntoLocalBase } from "../workspace/local-merge.ts";
 import { type Fetched, mergeRemoteCommits, pushBranch } from "../workspace/remote.ts";
+import { mergeBaseIntoBranch } from "../workspace/update-branch.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 import { keepRequestCurrent } from "./pull-request.ts";
 import { lastReplyOf } from "./request-text.ts";
@@ -54,7 +55,9 @@ export async function landingActionDue(sources: LandingSources, issue: Issue): P
   const landing = landingOf(stored);
   if (!landing || stored.standing.kind !== "complete") return undefined;
   if (landing.state === "merged") return { kind: "ended", state: "merged", commit: landing.commit };
-  const facts = await readLandingFacts(sources, issue, { ...stored, landing });
+  const facts = await readLandingFacts(sources, issue, { ...stored, landing }).catch((error: unknown) =>
+    wait("forge", messageOf(error)),
+  );
   const seen = headSeen(facts, { ...stored, landing });
   const after = seen ? applyEvent(stored, seen) : stored;
   const record = { ...after, landing: after.landing ?? landing };
@@ -90,7 +93,8 @@ export class Look {
       this.#noteWait(wait("forge", "its branch or its base keeps moving, or the forge is not ready", true).wait);
     } catch (error) {
       if (error instanceof StoreError) throw error;
-      if (!signal.aborted) this.#noteWait(wait("forge", messageOf(error), this.#record()?.landing.waiting?.in_line).wait);
+      if (!signal.aborted)
+        this.#noteWait(wait("forge", messageOf(error), this.#record()?.landing.waiting?.in_line).wait);
     }
   }
 
@@ -183,7 +187,7 @@ export class Look {
     const { workflow, store } = context;
     const before = store.journal.recordOrNew(this.#issue);
     if (before.landing?.state === state) return;
-    const accepted = before.landing?.accepted && workflow.tracker.kind === "local" ? "Done" : null;
+    const accepted = before.landing?.accepted && workflow.tracker.kind === "local" ? DONE_STATE : null;
     const to = state === "merged" ? (workflow.tracker.transitions.merged ?? accepted) : null;
     store.transaction(() => {
       this.#emit({ type: "landing_ended", state, commit });
@@ -233,7 +237,15 @@ export class Look {
     const time = Date.now();
     if (action.kind !== "judge") return { type: "verify_requested", commit: head, time };
     const round = { causes: [], merge: null, reviews: [], in_line: true };
-    return { type: "landing_round", round, next_step: action.step, text: null, renews_budget: false, summary: null, time };
+    return {
+      type: "landing_round",
+      round,
+      next_step: action.step,
+      text: null,
+      renews_budget: false,
+      summary: null,
+      time,
+    };
   }
 
   /** Gives what was fetched; null without a forge. */
@@ -283,7 +295,8 @@ export class Look {
     const { context, config } = this.#options;
     const { method } = landingSettingsOf(context.workflow);
     const number = requestNumberOf(context.store.journal.recordOrNew(this.#issue));
-    if (request && context.forge && number) return context.forge.requests.merge(number, { head, base: base.name, method });
+    if (request && context.forge && number)
+      return context.forge.requests.merge(number, { head, base: base.name, method });
     const message = `${headline(`${this.#issue.identifier}: ${this.#issue.title}`)}\n`;
     return mergeIntoLocalBase(config, { head, base, method, message });
   }

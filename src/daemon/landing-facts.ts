@@ -1,24 +1,31 @@
 // Asks the forge and git how an issue's finished work stands. Beyond a fetch, it changes nothing.
 import type { Requests } from "../forges/requests.ts";
-import { includesName } from "../model/issue.ts";
-import type { Issue } from "../model/issue.ts";
+import { localHost, workspaceConfigOf } from "../machine/host.ts";
+import { type Issue, includesName } from "../model/issue.ts";
 import type { Check, Landing, Remark, Review } from "../model/landing.ts";
 import type { IssueRecord } from "../model/record.ts";
+import type { Env } from "../process/environment.ts";
 import { type LandingFacts, landingSettingsOf, type OpenWork, wait } from "../scheduler/landing.ts";
 import { requestNumberOf } from "../scheduler/watching.ts";
 import { asInReview, isTerminal } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { FETCHED, isMerged } from "../workspace/base.ts";
-import { commitsWithSameWork, compareWithBase } from "../workspace/compare.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { commitOf, isAncestor } from "../workspace/git-objects.ts";
-import type { Fetcher } from "./pull-request.ts";
+import { commitsWithSameWork, compareWithBase } from "../workspace/update-branch.ts";
+import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 export interface LandingSources {
   readonly context: WorkflowContext;
   readonly config: WorkspaceConfig;
   readonly fetcher: Fetcher;
+}
+
+/** For a command or a request, which shares no fetch with the daemon. */
+export function landingSourcesOf(context: WorkflowContext, env: Env): LandingSources {
+  const host = localHost(context.store.id, env);
+  return { context, config: workspaceConfigOf(context.workflow, host), fetcher: fetcherFor(context, host) };
 }
 
 export type LandingRecord = IssueRecord & { readonly landing: Landing };
@@ -136,7 +143,11 @@ async function readLocalBranch(
   if (workflow.pullRequest) return wait("person", "it has no pull request; retry it to have one opened");
   if (commit === null || !ref?.startsWith("refs/heads/"))
     return wait("person", "its base is no local branch, so it waits for a person to merge it");
-  const { mergeBase: _, ...compared } = await compare(config, head, { commit, ref, name: ref.slice("refs/heads/".length) });
+  const { mergeBase: _, ...compared } = await compare(config, head, {
+    commit,
+    ref,
+    name: ref.slice("refs/heads/".length),
+  });
   return { ...compared, unpushed: false, request: null, checks: [], baseChecks: NO_CHECKS, reviews: [] };
 }
 

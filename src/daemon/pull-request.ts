@@ -1,22 +1,22 @@
+import { bodyWith } from "../forges/pull-requests.ts";
+import { isPermanentFailure } from "../http/errors.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { inBatches, unlessAborted } from "../model/async.ts";
+import { messageOf } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
+import { digest } from "../model/fingerprint.ts";
 import type { Issue } from "../model/issue.ts";
 import type { IssueRecord, WorkspaceRef } from "../model/record.ts";
 import { headline } from "../model/text.ts";
-import { bodyWith } from "../forges/pull-requests.ts";
-import { isPermanentFailure } from "../http/errors.ts";
-import { messageOf } from "../model/error.ts";
-import { digest } from "../model/fingerprint.ts";
 import type { OpenWork } from "../scheduler/landing.ts";
 import { requestNumberOf } from "../scheduler/watching.ts";
-import { descriptionOf, replyOf } from "./request-text.ts";
 import { isMerged } from "../workspace/base.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { hasWork } from "../workspace/diff.ts";
 import { renameBranch } from "../workspace/owners.ts";
 import { type FetchedBase, fetchLatest } from "../workspace/refresh-branch.ts";
 import { mergeRemoteCommits, pushBranch } from "../workspace/remote.ts";
+import { descriptionOf, replyOf } from "./request-text.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 interface Delivery {

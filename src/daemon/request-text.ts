@@ -38,12 +38,17 @@ function section(title: string, text: string | null): string[] {
 }
 
 /** Which commit the results are for, and what has happened to the branch since. */
-function provenance({ verified }: IssueRecord, finished: string | null, work?: Pick<OpenWork, "head" | "sameWork">): string[] {
+function provenance(
+  { verified }: IssueRecord,
+  finished: string | null,
+  work?: Pick<OpenWork, "head" | "sameWork">,
+): string[] {
   if (finished === null) return [];
   const lines = [`These results are for ${finished}.`];
   if (work && !work.sameWork.includes(finished))
     lines.push(`The work has been changed since, so they do not hold for ${work.head}.`);
-  else if (work && work.head !== finished) lines.push(`Since then only the base has been merged in, up to ${work.head}.`);
+  else if (work && work.head !== finished)
+    lines.push(`Since then only the base has been merged in, up to ${work.head}.`);
   if (verified && (verified.commit !== finished || verified.failure !== null))
     lines.push(`\`verify\` last ran on ${verified.commit}, and ${verified.failure === null ? "passed" : "failed"}.`);
   return [lines.join(" ")];

@@ -128,7 +128,9 @@ function isCalledFor(write: TrackerWrite, issue: Issue, { standing }: IssueRecor
   const seen = asInReview(issue, tracker);
   // A forge closes its own issue with the merge, and a label that stands for a state must still be changed.
   if (write.merged) return isForgeKind(tracker.kind) || !isTerminal(seen, tracker);
-  return (standing.kind === "parked" ? whyIneligible(seen, tracker) === undefined : eligible) && !hasChanged(standing, issue);
+  return (
+    (standing.kind === "parked" ? whyIneligible(seen, tracker) === undefined : eligible) && !hasChanged(standing, issue)
+  );
 }
 
 /**

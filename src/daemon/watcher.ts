@@ -4,9 +4,9 @@ import { inBatches, oneAtATime } from "../model/async.ts";
 import type { Issue } from "../model/issue.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { awaitsComment, byAge, landingOf, lineOf, requestNumberOf, timeToNextLook } from "../scheduler/watching.ts";
-import { compareWithBase } from "../workspace/compare.ts";
 import { repositoryOf } from "../workspace/config.ts";
 import { refsMatching } from "../workspace/git-objects.ts";
+import { compareWithBase } from "../workspace/update-branch.ts";
 import { readComments } from "./comments.ts";
 import { Look } from "./land.ts";
 import type { LandingSources } from "./landing-facts.ts";
@@ -70,7 +70,9 @@ export class Watcher {
   readonly survey: (key: null) => Promise<void> = inBatches(async () => {
     const now = performance.now();
     const first = this.#firstToWaitItsTurn();
-    const timely = [...this.#records.values()].filter(({ issue }) => (this.#nextLook.get(issue.id) ?? Number.NaN) <= now);
+    const timely = [...this.#records.values()].filter(
+      ({ issue }) => (this.#nextLook.get(issue.id) ?? Number.NaN) <= now,
+    );
     this.#askFor(first ? [...timely, first] : timely);
     try {
       await this.#surveyRequests();
@@ -137,7 +139,9 @@ export class Watcher {
     );
     // A forge's times are in whole seconds, so a change that comes just after the last may not show. The look that
     // follows the last one sees it.
-    const due = numbered.filter((record) => changed.has(requestNumberOf(record) ?? 0) || this.#justChanged.has(requestNumberOf(record) ?? 0));
+    const due = numbered.filter(
+      (record) => changed.has(requestNumberOf(record) ?? 0) || this.#justChanged.has(requestNumberOf(record) ?? 0),
+    );
     this.#justChanged = since === null ? new Set() : changed;
     this.#askFor(due);
   }

@@ -1,6 +1,14 @@
 // All that is true of each type of event. A new event does not compile until it has its row here.
 import type { EventOf, EventPayload, EventType } from "./event.ts";
-import { afterDelivery, afterHeadSeen, afterLandingEnded, afterLandingRound, afterVerifyRequested, landingAfterRework, withLanding } from "./landing-changes.ts";
+import {
+  afterDelivery,
+  afterHeadSeen,
+  afterLandingEnded,
+  afterLandingRound,
+  afterVerifyRequested,
+  landingAfterRework,
+  withLanding,
+} from "./landing-changes.ts";
 import { briefOf, type IssueRecord, isAtRest, NO_PROGRESS } from "./record.ts";
 import {
   afterAttemptStarted,
@@ -142,7 +150,13 @@ const ROWS = {
     triggers: [],
     apply: (record, { changed }) => ({ ...record, changed }),
   },
-  work_verified: { from: "run", stored: "at_once", shown: ["log"], triggers: [], apply: (record, { commit, failure }) => ({ ...record, verified: { commit, failure } }) },
+  work_verified: {
+    from: "run",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: [],
+    apply: (record, { commit, failure }) => ({ ...record, verified: { commit, failure } }),
+  },
   verdict: { from: "run", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   template_render_error: { from: "run", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   step_finished: {
@@ -297,17 +311,84 @@ const ROWS = {
     triggers: [],
     apply: (record, { wording }) => ({ ...record, cleared_wording: wording, held: false }),
   },
-  comments_read: { from: "coordinator", stored: "at_once", shown: [], triggers: [], apply: (record, { ids }) => ({ ...record, comments_read: [...(record.comments_read ?? []), ...ids] }) },
-  head_seen: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule", "refresh_diff"], apply: afterHeadSeen },
-  landing_waits: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: ["reschedule"], apply: (record, { waiting, checks, time }) => withLanding(record, { state: "open", waiting, checks, changed_at: time }) },
-  landing_round: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: afterLandingRound },
-  branch_updated: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["refresh_diff"], apply: null },
-  verify_requested: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: afterVerifyRequested },
-  request_described: { from: "coordinator", stored: "at_once", shown: [], triggers: [], apply: (record, { digest }) => withLanding(record, { described: digest }) },
-  reviews_answered: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: (record) => withLanding(record, { reply_to: [] }) },
-  merge_queued: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: (record, { commit }) => withLanding(record, { queued: commit }) },
-  landing_ended: { from: "coordinator", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule", "reread_issue"], apply: afterLandingEnded },
-  accepted: { from: "person", stored: "at_once", shown: ["log", "timeline"], triggers: ["reschedule"], apply: (record, { commit }) => withLanding(record, { accepted: commit, waiting: null }) },
+  comments_read: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: [],
+    triggers: [],
+    apply: (record, { ids }) => ({ ...record, comments_read: [...(record.comments_read ?? []), ...ids] }),
+  },
+  head_seen: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["reschedule", "refresh_diff"],
+    apply: afterHeadSeen,
+  },
+  landing_waits: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: ["reschedule"],
+    apply: (record, { waiting, checks, time }) =>
+      withLanding(record, { state: "open", waiting, checks, changed_at: time }),
+  },
+  landing_round: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["reschedule"],
+    apply: afterLandingRound,
+  },
+  branch_updated: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["refresh_diff"],
+    apply: null,
+  },
+  verify_requested: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["reschedule"],
+    apply: afterVerifyRequested,
+  },
+  request_described: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: [],
+    triggers: [],
+    apply: (record, { digest }) => withLanding(record, { described: digest }),
+  },
+  reviews_answered: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: [],
+    apply: (record) => withLanding(record, { reply_to: [] }),
+  },
+  merge_queued: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: [],
+    apply: (record, { commit }) => withLanding(record, { queued: commit }),
+  },
+  landing_ended: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["reschedule", "reread_issue"],
+    apply: afterLandingEnded,
+  },
+  accepted: {
+    from: "person",
+    stored: "at_once",
+    shown: ["log", "timeline"],
+    triggers: ["reschedule"],
+    apply: (record, { commit }) => withLanding(record, { accepted: commit, waiting: null }),
+  },
   feedback_given: {
     from: "person",
     stored: "at_once",

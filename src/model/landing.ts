@@ -136,6 +136,17 @@ export function newLanding(time: number): Landing {
   };
 }
 
+/** What commands and the API give of a landing. */
+export interface LandingReport extends Pick<Landing, "state" | "head" | "commit" | "checks" | "rounds"> {
+  readonly waiting: string | null;
+}
+
+export function landingReportOf(landing: Landing | undefined): LandingReport | null {
+  if (landing === undefined) return null;
+  const { state, head, commit, checks, rounds, waiting } = landing;
+  return { state, waiting: waiting?.message ?? null, head, commit, checks, rounds };
+}
+
 /** The start of a commit's id, for a message. */
 export function short(commit: string): string {
   return commit.slice(0, 8);

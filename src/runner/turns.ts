@@ -94,7 +94,8 @@ export class TurnRunner {
 
   #failureOf(result: TurnResult, signal: AbortSignal): Outcome | undefined {
     if (result.status !== "completed" && signal.aborted) return interruptionOf(signal);
-    if (this.#blocked !== undefined) return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
+    if (this.#blocked !== undefined)
+      return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.
     if (result.question === undefined || this.#reviewing) return undefined;

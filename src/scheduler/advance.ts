@@ -78,7 +78,8 @@ function stopUnwantedRuns({ state, rules, now, decisions, waits }: Plan): void {
 }
 
 function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): void {
-  let room = MOST_BACKGROUND_TASKS - [...state.tasks.values()].filter(({ kind }) => kind !== "run" && kind !== "look").length;
+  let room =
+    MOST_BACKGROUND_TASKS - [...state.tasks.values()].filter(({ kind }) => kind !== "run" && kind !== "look").length;
   for (const [id, { issue }] of state.seen) {
     const record = state.records.get(id);
     if (room <= 0) return;
@@ -105,7 +106,8 @@ function startLooks({ state, decisions }: Plan): void {
   for (const id of state.looksDue.keys()) {
     const [issue, standing] = [state.seen.get(id)?.issue, standingOf(state, id)];
     if (issue === null || !isAtRest(standing)) state.looksDue.delete(id);
-    else if (issue === undefined || state.tasks.has(id) || state.needsRefresh.has(id) || needsTrackerSync(standing)) continue;
+    else if (issue === undefined || state.tasks.has(id) || state.needsRefresh.has(id) || needsTrackerSync(standing))
+      continue;
     else if (room-- > 0) {
       state.looksDue.delete(id);
       state.tasks.set(id, { kind: "look" });

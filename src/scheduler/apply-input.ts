@@ -119,7 +119,10 @@ function applyPoll(
       state.tasks.has(id) ||
       state.looksDue.has(id) ||
       (record !== undefined &&
-        (record.hasWorkspace || record.inRound === true || needsTrackerSync(record.standing) || record.writeDueAt !== undefined))
+        (record.hasWorkspace ||
+          record.inRound === true ||
+          needsTrackerSync(record.standing) ||
+          record.writeDueAt !== undefined))
     );
   };
   for (const [id, { issue, tick, at }] of state.seen) {

@@ -47,7 +47,11 @@ export function reasonToWait(
 }
 
 /** Why the tracker does not call for a run of the issue. Null is an issue that is gone. */
-export function whyNotToRun(issue: Issue | null, { records }: SchedulerState, { tracker }: SchedulerRules): string | undefined {
+export function whyNotToRun(
+  issue: Issue | null,
+  { records }: SchedulerState,
+  { tracker }: SchedulerRules,
+): string | undefined {
   return issue && records.get(issue.id)?.inRound ? whyNotLanded(issue, tracker) : whyIneligible(issue, tracker);
 }
 

@@ -3,6 +3,7 @@ import { type Landing, newLanding } from "../model/landing.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { HOUR_MS } from "../model/time.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { describeLandingAction } from "./landing.ts";
 
 /** The longest wait between two looks, in polling intervals. At the default interval it is an hour. */
 const MOST_POLLS_BETWEEN_LOOKS = 120;
@@ -13,7 +14,9 @@ const LONGEST_TURN_MS = HOUR_MS;
 
 /** An issue's landing, also for work that was finished before Rostrum kept one. */
 export function landingOf({ landing, standing, workspace, changed }: IssueRecord): Landing | undefined {
-  return landing ?? (standing.kind === "complete" && workspace?.branch && changed !== false ? newLanding(0) : undefined);
+  return (
+    landing ?? (standing.kind === "complete" && workspace?.branch && changed !== false ? newLanding(0) : undefined)
+  );
 }
 
 /** The number at the end of a request's address. Undefined if the work stays on a local branch. */
@@ -61,5 +64,15 @@ function holdsPlace({ landing, standing }: IssueRecord, now: number): boolean {
 }
 
 export function byAge(a: IssueRecord, b: IssueRecord): number {
-  return (a.landing?.opened_at ?? 0) - (b.landing?.opened_at ?? 0) || Number(a.issue.id > b.issue.id) - Number(a.issue.id < b.issue.id);
+  return (
+    (a.landing?.opened_at ?? 0) - (b.landing?.opened_at ?? 0) ||
+    Number(a.issue.id > b.issue.id) - Number(a.issue.id < b.issue.id)
+  );
+}
+
+/** How an issue's complete work stood at the last look, in words. */
+export function describeLanding({ landing, standing }: IssueRecord): string | undefined {
+  if (landing === undefined || standing.kind !== "complete") return undefined;
+  const { state, commit, waiting } = landing;
+  return state === "open" ? waiting?.message : describeLandingAction({ kind: "ended", state, commit });
 }

@@ -6,6 +6,7 @@ import { clip } from "../model/text.ts";
 import { iso, MINUTE_MS } from "../model/time.ts";
 import { currentStep } from "../runner/sequence.ts";
 import { describeWait, reasonToWait } from "../scheduler/wait-reasons.ts";
+import { describeLanding } from "../scheduler/watching.ts";
 import { type DatedRecord, MAX_COUNT, type RecordPage } from "../store/dashboard-queries.ts";
 import { DRAFT_STATE } from "../trackers/local.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
@@ -111,7 +112,8 @@ export function cardOf(snapshot: DaemonSnapshot, record: IssueRecord, updatedAt:
   };
 }
 
-function cardStatusOf(snapshot: DaemonSnapshot, { issue, standing }: IssueRecord, seen: Issue | undefined): CardStatus {
+function cardStatusOf(snapshot: DaemonSnapshot, record: IssueRecord, seen: Issue | undefined): CardStatus {
+  const { issue, standing } = record;
   const { stats, workflow, store, now } = snapshot;
   if (standing.kind === "running") {
     const { lastMessage, startedAt } = stats.runStats(issue.id, now);
@@ -125,7 +127,7 @@ function cardStatusOf(snapshot: DaemonSnapshot, { issue, standing }: IssueRecord
     const rejected = last?.type === "verdict" && last.decision === "reject";
     return { status: "draft", detail: rejected ? `create_review rejected it: ${last.notes}` : "it is a draft" };
   }
-  if (isAtRest(standing)) return { status: standing.kind, detail: standing.reason };
+  if (isAtRest(standing)) return { status: standing.kind, detail: standing.reason ?? describeLanding(record) ?? null };
   return {
     status: "inactive",
     detail: (seen && whyIneligible(seen, workflow.tracker)) ?? "it is not in an active state",

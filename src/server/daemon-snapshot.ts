@@ -4,7 +4,7 @@ import { type Issue, includesName } from "../model/issue.ts";
 import type { Json } from "../model/json.ts";
 import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
 import { type SchedulerState, standingOf } from "../scheduler/state.ts";
-import { reasonToWait } from "../scheduler/wait-reasons.ts";
+import { reasonToWait, whyNotToRun } from "../scheduler/wait-reasons.ts";
 import { summarizeEvent } from "./timeline-view.ts";
 
 /** A running issue's figures and latest event. */
@@ -97,7 +97,8 @@ export function queueOf(snapshot: DaemonSnapshot): Queue {
 }
 
 export function isQueued(issue: Issue, { scheduler, workflow, now }: DaemonSnapshot): boolean {
-  if (!includesName(workflow.tracker.activeStates, issue.state)) return false;
+  const inRound = scheduler.records.get(issue.id)?.inRound && !whyNotToRun(issue, scheduler, workflow);
+  if (!inRound && !includesName(workflow.tracker.activeStates, issue.state)) return false;
   const { kind } = standingOf(scheduler, issue.id);
   if (kind === "ready" || kind === "retrying") return true;
   if (kind === "running" || kind === "awaiting_approval" || scheduler.tasks.has(issue.id)) return false;

@@ -14,7 +14,7 @@ export function summarizeEvent(event: RostrumEvent): string {
 }
 
 function mainTextOf(event: RostrumEvent): string {
-  if ("text" in event) return event.text;
+  if ("text" in event) return event.text ?? "";
   if ("message" in event) return event.message;
   if ("notes" in event) return event.notes;
   if ("detail" in event) return `${event.name}: ${event.detail}`;
@@ -166,7 +166,9 @@ function noteEntry(event: RostrumEvent): EntryFields | undefined {
       return note("Warning", event.message, "warning");
     default: {
       const words = describeLandingEvent(event);
-      return words === undefined ? undefined : note(words.charAt(0).toUpperCase() + words.slice(1), "text" in event ? event.text : null);
+      return words === undefined
+        ? undefined
+        : note(words.charAt(0).toUpperCase() + words.slice(1), "text" in event ? event.text : null);
     }
   }
 }

@@ -15,7 +15,8 @@ export type IssueDraft = Pick<Issue, "title"> &
   Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url">>;
 
 export const DRAFT_STATE = "Draft";
-const STATES = [DRAFT_STATE, "Todo", "In Progress", "Review", "Done", "Canceled"];
+export const DONE_STATE = "Done";
+const STATES = [DRAFT_STATE, "Todo", "In Progress", "Review", DONE_STATE, "Canceled"];
 const TITLE_LENGTH = 1000;
 
 /** Issues kept in the store. Each change is also an event, which is how a running daemon learns of it. */

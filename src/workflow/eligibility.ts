@@ -37,7 +37,10 @@ function whyNotDispatchable(issue: Issue, { kind, transitions }: TrackerSettings
 }
 
 /** The issue as if Rostrum's own `success` transition had not been made, which is how landing sees it. */
-export function asInReview(issue: Issue, { transitions: { success }, activeStates, terminalStates }: TrackerSettings): Issue {
+export function asInReview(
+  issue: Issue,
+  { transitions: { success }, activeStates, terminalStates }: TrackerSettings,
+): Issue {
   if (success === null) return issue;
   if (includesName([issue.state], success)) return { ...issue, state: activeStates[0] ?? issue.state };
   const isLabeled = includesName(issue.labels, success) && !includesName(terminalStates, issue.state);

@@ -1,4 +1,6 @@
 import { carriesOn, namedIssues } from "../../daemon/batch.ts";
+import { landingActionDue } from "../../daemon/land.ts";
+import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import type { WorkflowContext } from "../../daemon/workflow-context.ts";
 import { localHost } from "../../machine/host.ts";
 import { plannedWorkspace } from "../../machine/ports.ts";
@@ -6,7 +8,9 @@ import { applyEvent } from "../../model/event-table.ts";
 import type { Issue } from "../../model/issue.ts";
 import { isAtRest } from "../../model/record.ts";
 import { type DryRunStep, dryRunSteps } from "../../runner/dry-run.ts";
+import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
 import { describeWait, dispatchOrder, reasonToWait } from "../../scheduler/wait-reasons.ts";
+import { byAge } from "../../scheduler/watching.ts";
 import { storedSchedulerState } from "../../steering/stored-scheduler-state.ts";
 import { describeDryRunStep } from "../format-dry-run.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
@@ -20,13 +24,19 @@ interface Planned {
   readonly steps: readonly DryRunStep[];
 }
 
+interface LandingDue {
+  readonly issue: string;
+  readonly action: LandingAction["kind"];
+  readonly message: string;
+}
+
 export async function dryRun(
   context: WorkflowContext,
   identifiers: readonly string[],
   options: Options,
 ): Promise<ExitCode> {
   const named = await namedIssues(context, identifiers);
-  const issues = named.length > 0 ? named : await context.tracker.inStates(context.workflow.tracker.activeStates);
+  const issues = named.length > 0 ? named : await candidates(context);
   const state = storedSchedulerState(context, issues, {
     members: new Set(issues.map(({ id }) => id)),
     tried: new Set(),
@@ -37,8 +47,36 @@ export async function dryRun(
     return { issue: issue.identifier, status: "skipped", reason: describeWait(wait), steps: [] };
   });
   const runs = await Promise.all(planning);
-  show(options, { batch_id: null, dry_run: true, runs }, () => runs.map(describe).join("\n\n") || "No issue is ready.");
+  const landing = await landingsDue(context, named);
+  const lines = [...runs.map(describe), ...landing.map(({ issue, message }) => `${issue} is complete: ${message}`)];
+  show(options, { batch_id: null, dry_run: true, runs, landing }, () => lines.join("\n\n") || "No issue is ready.");
   return runs.some(({ status }) => status === "failed") ? EXIT.failed : EXIT.ok;
+}
+
+/** The active issues, and those in review whose round has yet to run. */
+async function candidates({ tracker, workflow, store }: WorkflowContext): Promise<Issue[]> {
+  const active = await tracker.inStates(workflow.tracker.activeStates);
+  const inRound = store.journal.recordsInLanding().flatMap(({ issue, landing }) => (landing?.round ? issue.id : []));
+  const missing = inRound.filter((id) => !active.some((issue) => issue.id === id));
+  return missing.length > 0 ? [...active, ...(await tracker.byIds(missing))] : active;
+}
+
+/** What is due for the finished work that Rostrum is to land, or what it waits for. */
+async function landingsDue(context: WorkflowContext, named: readonly Issue[]): Promise<LandingDue[]> {
+  const { workflow, tracker, store } = context;
+  const ids = store.journal
+    .recordsInLanding()
+    .filter(({ landing }) => workflow.landing !== null || landing?.accepted)
+    .sort(byAge)
+    .map(({ issue }) => issue.id)
+    .filter((id) => named.length === 0 || named.some((issue) => issue.id === id));
+  const sources = landingSourcesOf(context, process.env);
+  const due: LandingDue[] = [];
+  for (const issue of ids.length > 0 ? await tracker.byIds(ids) : []) {
+    const action = await landingActionDue(sources, issue);
+    if (action) due.push({ issue: issue.identifier, action: action.kind, message: describeLandingAction(action) });
+  }
+  return due;
 }
 
 async function planned({ workflow, store }: WorkflowContext, issue: Issue): Promise<Planned> {

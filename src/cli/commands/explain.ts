@@ -1,4 +1,7 @@
+import { landingActionDue } from "../../daemon/land.ts";
+import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import { findIssue } from "../../daemon/workflow-context.ts";
+import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
 import { describeWait, reasonToWait, type WaitReason } from "../../scheduler/wait-reasons.ts";
 import { storedSchedulerState } from "../../steering/stored-scheduler-state.ts";
 import { isLocked } from "../../store/lock.ts";
@@ -12,9 +15,18 @@ export function explain(identifier: string | undefined, options: Options): Promi
     const issue = await findIssue(opened, identifier ?? (await context.issue(undefined)).identifier);
     const wait = reasonToWait(issue, storedSchedulerState(opened, [issue]), opened.workflow, Date.now());
     const running = wait?.kind === "busy" && wait.task === "run";
-    const message = wait ? describeWait(wait) : "it is ready";
-    const advice = adviceOn(wait, issue.identifier, isLocked(opened.store.file));
-    show(options, { issue: issue.identifier, running, ready: !wait, reason: wait?.kind ?? null, message, advice }, () =>
+    const due =
+      wait?.kind === "at_rest" ? await landingActionDue(landingSourcesOf(opened, process.env), issue) : undefined;
+    const message = [wait ? describeWait(wait) : "it is ready", ...(due ? [describeLandingAction(due)] : [])].join(
+      "; ",
+    );
+    const live = isLocked(opened.store.file);
+    const advice = due ? adviceOnLanding(due, issue.identifier, live) : adviceOn(wait, issue.identifier, live);
+    const landing = due
+      ? { state: due.kind === "ended" ? due.state : "open", message: describeLandingAction(due) }
+      : null;
+    const explained = { issue: issue.identifier, running, ready: !wait, reason: wait?.kind ?? null, message, advice };
+    show(options, { ...explained, landing }, () =>
       [running ? `${issue.identifier} is running.` : `${issue.identifier} is not running: ${message}`, advice]
         .join("\n")
         .trim(),
@@ -38,4 +50,13 @@ function adviceOn(wait: WaitReason | undefined, name: string, live: boolean): st
     default:
       return null;
   }
+}
+
+function adviceOnLanding(due: LandingAction, name: string, live: boolean): string | null {
+  const again = `\`rostrum retry ${name}\` runs it again.`;
+  if (due.kind === "ended") return again;
+  if (due.kind !== "waiting") return live ? null : "`rostrum run` or `rostrum serve` will do that.";
+  const { kind } = due.wait;
+  if (kind === "person") return `\`rostrum accept ${name}\` has it merged. ${again}`;
+  return kind === "conflict" || kind === "issue" ? again : null;
 }

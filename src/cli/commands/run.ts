@@ -43,7 +43,7 @@ function summary(runs: readonly RunReport[]): string {
   return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...runs.flatMap(notesOn)].join("\n\n");
 }
 
-function notesOn({ issue, status, error, reason, denied, changed, pull_request }: RunReport): string[] {
+function notesOn({ issue, status, error, reason, denied, changed, pull_request, landing }: RunReport): string[] {
   const target = issue === null ? "" : ` ${issue}`;
   const lines = [
     error ?? reason,
@@ -52,6 +52,9 @@ function notesOn({ issue, status, error, reason, denied, changed, pull_request }
     status === "parked" && issue !== null && `\`rostrum retry${target}\` runs it again.`,
     status === "succeeded" && changed === false && "It changed nothing.",
     status === "succeeded" && pull_request,
+    status === "succeeded" &&
+      landing &&
+      (landing.waiting ?? (landing.state !== "open" && `Its work is ${landing.state}.`)),
     ...denied.map((tool) => `denied: ${tool}`),
   ].filter((line) => line);
   return lines.length === 0 ? [] : [`${issue ?? "The run"}:\n${indent(lines.join("\n"), "  ")}`];

@@ -1,6 +1,8 @@
 import type { RunReport } from "../../daemon/batch-report.ts";
+import { landingReportOf } from "../../model/landing.ts";
 import type { IssueRecord, RunStatus, Standing } from "../../model/record.ts";
 import { describeWait } from "../../scheduler/wait-reasons.ts";
+import { describeLanding } from "../../scheduler/watching.ts";
 import { isLocked } from "../../store/lock.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
@@ -12,7 +14,7 @@ const MAX_IDLE_ROWS = 20;
 interface Row
   extends Pick<
     RunReport,
-    "error" | "workspace" | "branch" | "changed" | "pull_request" | "duration_ms" | "usage" | "cost_usd"
+    "error" | "workspace" | "branch" | "changed" | "pull_request" | "landing" | "duration_ms" | "usage" | "cost_usd"
   > {
   readonly issue: string;
   readonly title: string;
@@ -33,7 +35,9 @@ export function status(identifier: string | undefined, options: Options): Promis
     const only = identifier === undefined ? undefined : await issue(identifier);
     const records = only ? [store.journal.recordOrNew(only)] : store.journal.records();
     const issues = records.map((record) => rowOf(record, running));
-    const finished = issues.filter((row) => row.standing === "complete" || row.standing === "skipped");
+    const finished = issues
+      .filter((row) => row.standing === "complete" || row.standing === "skipped")
+      .sort((a, b) => Number(b.landing?.state === "open") - Number(a.landing?.state === "open"));
     const untouched = issues.filter((row) => row.standing === "ready" && row.attempts === 0);
     const idle = new Set([...finished, ...untouched]);
     const listed = [
@@ -69,7 +73,7 @@ function cells(row: Row): string[] {
     String(attempts),
     duration(duration_ms),
     count(usage.total_tokens),
-    oneLine(row.detail, 80),
+    oneLine(row.detail, 140),
   ];
 }
 
@@ -92,11 +96,13 @@ function rowOf(record: IssueRecord, running: boolean): Row {
     changed: record.changed ?? null,
     host: workspace?.host ?? null,
     pull_request: record.pull_request,
+    landing: landingReportOf(record.landing),
     queued_messages: record.messages.length,
   };
 }
 
-function detailOf({ standing, progress, last_run, workspace, pull_request }: IssueRecord): string {
+function detailOf(record: IssueRecord): string {
+  const { standing, progress, last_run, workspace, pull_request } = record;
   switch (standing.kind) {
     case "ready":
       return last_run?.error ?? "";
@@ -106,7 +112,9 @@ function detailOf({ standing, progress, last_run, workspace, pull_request }: Iss
       return describeWait({ kind: "backoff", until: standing.due_at, error: standing.error });
     case "awaiting_approval":
       return describeWait(standing);
-    default:
-      return standing.reason ?? pull_request ?? workspace?.branch ?? "";
+    default: {
+      const where = [pull_request ?? workspace?.branch, describeLanding(record)];
+      return standing.reason ?? where.filter((part) => part).join(": ");
+    }
   }
 }
