@@ -96,7 +96,11 @@ test("a person's commit voids the verdicts, which are asked for again before a m
   where.git("-C", workspace, "-c", "user.name=T", "-c", "user.email=t@example.test", "commit", "-qm", "Mine");
   where.git("checkout", "list");
   await where.json("run");
-  expect([(await where.status("R-1")).state, where.trace("judge"), where.trace("prompt")]).toEqual(["Done", "\n\n", "\n"]);
+  expect([(await where.status("R-1")).state, where.trace("judge"), where.trace("prompt")]).toEqual([
+    "Done",
+    "\n\n",
+    "\n",
+  ]);
 });
 
 test("a canceled issue is not merged, and one that changed nothing is closed by accept", async () => {
