@@ -13,7 +13,7 @@ import type { CoordinatorPort, RunRequest } from "../runner/ports.ts";
 import { runIssue } from "../runner/run-issue.ts";
 import { branchesInTheWay } from "../workspace/owners.ts";
 import { workspaceKey } from "../workspace/paths.ts";
-import { pullFromCoordinator, pushToCoordinator } from "../workspace/worker-transfer.ts";
+import { pullBase, pullFromCoordinator, pushToCoordinator } from "../workspace/worker-transfer.ts";
 import type { CoordinatorClient } from "./coordinator-client.ts";
 import { Outbox } from "./outbox.ts";
 import type { JobSetup } from "./worker-host.ts";
@@ -149,6 +149,8 @@ export class JobRunner {
       download: (have) => this.#coordinator.call("download", { have }, stopWaiting),
       warn: (message) => this.#emit({ type: "warning", message }),
     });
+    const base = record.landing?.round?.merge;
+    if (base) await pullBase(config, base, (have) => this.#coordinator.call("downloadBase", { have }, stopWaiting));
     this.#branch = branch;
     return { ...record, workspace };
   }

@@ -70,6 +70,8 @@ interface Calls {
   branch(given: { refs: readonly string[]; path: string }): IssueBranch;
   /** A bundle of the branch in base64, without what the commits in `have` reach. */
   download(given: { have: readonly string[] }): string;
+  /** The same for the base's commit that the issue's round is to merge. */
+  downloadBase(given: { have: readonly string[] }): string;
   upload(given: { from: string | null; to: string; bundle: string | null }): Receipt;
   /** Stores events, numbered from `first`; each is parsed by itself. False if the job is no longer this worker's. */
   record(given: { first: number; events: readonly unknown[] }): boolean;

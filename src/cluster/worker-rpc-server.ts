@@ -8,7 +8,7 @@ import type { Workflow } from "../workflow/workflow.ts";
 import { bundleOf } from "../workspace/bundle.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { planBranch } from "../workspace/open.ts";
-import { branchTipForWorker, receiveCommits } from "../workspace/worker-transfer.ts";
+import { branchTipForWorker, bundleOfBase, receiveCommits } from "../workspace/worker-transfer.ts";
 import {
   type IssueBranch,
   isRunReport,
@@ -148,6 +148,13 @@ export class WorkerRpcServer {
     download: (ticket, { have }) => {
       const job = this.#job(ticket);
       return bundleOf(job.config, `refs/heads/${this.#branchOf(job)}`, have);
+    },
+    downloadBase: (ticket, { have }) => {
+      const job = this.#job(ticket);
+      const { issue } = job.request;
+      const commit = this.#store.journal.recordOrNew(issue).landing?.round?.merge;
+      if (!commit) throw new OperationError("git_failed", `${issue.identifier} has no merge of its base to make`);
+      return bundleOfBase(job.config, this.#branchOf(job), commit, have);
     },
     upload: (ticket, commits) => {
       const job = this.#job(ticket);

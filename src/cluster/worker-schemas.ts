@@ -186,6 +186,7 @@ const PARAM_SCHEMAS: { readonly [M in Method]: z.ZodType<Params<M>> } = {
   refuse: z.object({ reason: text }),
   branch: z.object({ refs: z.array(text), path: text }),
   download: z.object({ have: z.array(commitId) }),
+  downloadBase: z.object({ have: z.array(commitId) }),
   upload: z.object({ from: commitId.nullable(), to: commitId, bundle: nullableText }),
   record: z.object({ first: count, events: z.array(z.unknown()) }),
   markStarted: z.null(),

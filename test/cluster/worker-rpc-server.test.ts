@@ -6,6 +6,8 @@ import { WorkerRpcServer } from "../../src/cluster/worker-rpc-server.ts";
 import { eventTypesWhere } from "../../src/model/event-table.ts";
 import { normalizeIssue } from "../../src/model/issue.ts";
 import { openStore } from "../../src/store/store.ts";
+import { unbundle } from "../../src/workspace/bundle.ts";
+import { diverged } from "../support/merging.ts";
 import { scratch } from "../support/scratch.ts";
 
 const issue = normalizeIssue({ id: "1", identifier: "R-1", title: "First", state: "Todo", url: null });
@@ -145,6 +147,19 @@ test("an outcome arrives with all its fields", async () => {
   };
   await call(server, "finish", { outcome: { ...outcome, newer: true }, observing: false });
   expect(job.outcome).toEqual(outcome);
+});
+
+test("a worker is sent the base's commit only for a round that merges it", async () => {
+  const [it, worker] = [await diverged({ base: "save b.txt theirs" }), await diverged()];
+  const { store, server, job } = serving();
+  store.journal.append(issue, { type: "workspace_claimed", workspace: it.ref });
+  Object.assign(job, { config: it.config, request: { issue } });
+  expect((await call(server, "downloadBase", { have: [] })).error.message).toContain("no merge");
+  const round = { causes: ["conflicts"], merge: it.tip("main"), reviews: [], in_line: false };
+  const rest = { next_step: "work", text: null, renews_budget: false, summary: null, time: 0 };
+  store.journal.append(issue, { type: "landing_round", round, ...rest });
+  await unbundle(worker.config, (await call(server, "downloadBase", { have: [] })).answer);
+  expect(worker.sh(`git show ${it.tip("main")}:b.txt`)).toBe("theirs");
 });
 
 test("a tool can be called without input", async () => {
