@@ -1,10 +1,13 @@
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
+import { optional, optionalText, requiredText, type Service } from "../http/client.ts";
 import { hasStatus } from "../http/errors.ts";
 import type { Connection } from "../http/providers.ts";
 import type { Env } from "../process/environment.ts";
 import type { Forge } from "./forge.ts";
+import { GithubGraphql, graphqlUrl, RATE_LIMITED } from "./github-graphql.ts";
+import { githubRequests } from "./github-requests.ts";
 import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
+import { remembered } from "./remembered.ts";
 import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "./repository.ts";
 
 const repositorySchema = z.object({ clone_url: requiredText, default_branch: requiredText });
@@ -39,25 +42,32 @@ export const pullsSchema: z.ZodType<(PullRequest & { readonly label: string | nu
 export const openedSchema = z.object({ html_url: requiredText }).transform((pull) => pull.html_url);
 
 export function githubRepository({ provider, client }: Connection<"github">): RepositoryApi {
-  const [root, token, repo] = [provider("api_url"), provider("token"), provider("repo")];
+  return new RepositoryApi(client(service(provider("api_url"), provider("token"))), `/repos/${provider("repo")}`);
+}
+
+function service(root: string, token: string): Omit<Service, "setting"> {
   const headers = {
     accept: "application/vnd.github+json",
     authorization: `Bearer ${token}`,
     "x-github-api-version": "2022-11-28",
   };
-  return new RepositoryApi(client({ name: "GitHub", root, headers, secrets: [token] }), `/repos/${repo}`);
+  return { name: "GitHub", root, headers, secrets: [token] };
 }
 
 export function githubForge(connection: Connection<"github">, env: Env): Forge {
+  const { provider, client } = connection;
   const repository = githubRepository(connection);
-  const pulls = pullRequestApi(repository, connection.provider("repo"));
-  const login = { user: "x-access-token", password: connection.provider("token") };
+  const pulls = pullRequestApi(repository, provider("repo"));
+  const login = { user: "x-access-token", password: provider("token") };
+  // GraphQL has a quota of its own, and so a client of its own.
+  const graphql = client({ ...service(graphqlUrl(provider("api_url")), provider("token")), throttled: RATE_LIMITED });
   return {
     repositoryUrl: repository.url,
-    async remote() {
+    requests: githubRequests(repository, new GithubGraphql(graphql, provider("repo"))),
+    remote: remembered(Infinity, async () => {
       const { clone_url } = await repository.get("", repositorySchema);
       return gitRemote(trustedCloneUrl(clone_url, repository.url), login, env);
-    },
+    }),
     propose: (request) => propose(pulls, request),
   };
 }

@@ -5,7 +5,9 @@ import { ApiError } from "../http/errors.ts";
 import type { Connection } from "../http/providers.ts";
 import type { Env } from "../process/environment.ts";
 import type { Forge } from "./forge.ts";
+import { escapeQuickActions, gitlabRequests } from "./gitlab-requests.ts";
 import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
+import { remembered } from "./remembered.ts";
 import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "./repository.ts";
 
 /** GitLab's API learns of a pushed branch in the background, which can take over half a minute. */
@@ -39,10 +41,11 @@ export function gitlabForge(connection: Connection<"gitlab">, env: Env): Forge {
   const login = { user: "oauth2", password: connection.provider("api_key") };
   return {
     repositoryUrl: repository.url,
-    async remote() {
+    requests: gitlabRequests(repository),
+    remote: remembered(Infinity, async () => {
       const { http_url_to_repo } = await repository.get("", repositorySchema);
       return gitRemote(trustedCloneUrl(http_url_to_repo, repository.url), login, env);
-    },
+    }),
     propose: (request, canceled) => propose(pullRequestApi(repository, canceled), request),
   };
 }
@@ -102,9 +105,4 @@ function toPullRequest(record: z.infer<typeof mergeRequestsSchema>[number]): Pul
   if (record.source_project_id !== record.target_project_id) return [];
   const state = record.state === "closed" || record.state === "merged" ? record.state : "open";
   return [{ number: record.iid, url: record.web_url, state, draft: record.draft, tip: record.sha }];
-}
-
-/** GitLab runs a line such as `/merge` as a command, with the token's rights. It drops every `\r` before it looks. */
-export function escapeQuickActions(text: string): string {
-  return text.replaceAll("\r", "").replace(/^([ \t]*)(?=\/\w+(\s|$))/gm, "$1\\");
 }

@@ -33,8 +33,8 @@ export class RepositoryApi {
     return this.api.address({ path: this.path }).href;
   }
 
-  async get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
-    const request = { path: this.path + path };
+  async get<T>(path: string, schema: z.ZodType<T>, query: Query = {}): Promise<T> {
+    const request = { path: this.path + path, query };
     return this.api.read(request, await this.#cachedGet(request), schema);
   }
 
@@ -52,11 +52,27 @@ export class RepositoryApi {
     read: (records: readonly unknown[]) => T[],
     isLastNeeded?: (records: readonly unknown[]) => boolean,
   ): Promise<T[]> {
+    return this.#list(path, query, records, read, isLastNeeded);
+  }
+
+  /** Every record of a list, in pages of `PAGE_SIZE`. With `key`, each page is an object that has its records there. */
+  all<T>(path: string, record: z.ZodType<T>, { query, key }: { query?: Query; key?: string } = {}): Promise<T[]> {
+    const page = key === undefined ? records : z.object({ [key]: records }).transform((body) => body[key] ?? []);
+    return this.#list(path, { ...query, per_page: PAGE_SIZE }, page, (found) => this.api.parse(found, z.array(record)));
+  }
+
+  #list<T>(
+    path: string,
+    query: Query,
+    pageSchema: z.ZodType<unknown[]>,
+    read: (records: readonly unknown[]) => T[],
+    isLastNeeded?: (records: readonly unknown[]) => boolean,
+  ): Promise<T[]> {
     let [pages, seen] = [0, 0];
     const fetchPage = async (cursor: string | null): Promise<Page> => {
       const request = cursor === null ? { path: this.path + path, query } : { path: this.path + path + cursor };
       const reply = await this.#cachedGet(request);
-      const page = this.api.read(request, reply, records);
+      const page = this.api.read(request, reply, pageSchema);
       [pages, seen] = [pages + 1, seen + page.length];
       const link = this.#nextQuery(request, reply);
       // A full last page stays the same when another comes to follow it, so a 304 would hide the new one.

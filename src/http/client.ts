@@ -15,7 +15,7 @@ export interface Service {
   readonly name: string;
   /** The workflow key that configures it, such as `tracker.provider`, for messages. */
   readonly setting: string;
-  /** No request goes anywhere but to this address or below it. */
+  /** The token goes nowhere but to this address or below it. */
   readonly root: string;
   readonly headers: Readonly<Record<string, string>>;
   /** The token, in every form in which it is sent. */
@@ -33,9 +33,14 @@ export interface ApiRequest {
   readonly query?: Query;
   readonly body?: Json;
   readonly headers?: Readonly<Record<string, string>>;
+  /** Keeps only the end of the answer. */
+  readonly lastBytes?: number;
 }
 
 const DETAIL_CHARACTERS = 300;
+const USER_AGENT = { "user-agent": "rostrum" };
+const LOG_BYTES = 1024 * 1024;
+const MAX_REDIRECTS = 3;
 
 /** Keeps one client for each address and token, so that a tracker and a forge on one service share its rate limit. */
 export class ApiClients {
@@ -63,6 +68,7 @@ export class ApiClient {
   readonly #service: Service;
   readonly #root: URL;
   readonly #transport: Transport;
+  readonly #transportTo: (url: URL) => Transport;
   readonly #clockStep = watchClock();
   #pausedUntil = 0;
 
@@ -70,7 +76,14 @@ export class ApiClient {
     this.name = service.name;
     this.#service = service;
     this.#root = new URL(service.root);
-    this.#transport = new Transport(proxyFor(this.#root, env), signal);
+    const transports = new Map<string | undefined, Transport>();
+    this.#transportTo = (url) => {
+      const proxy = proxyFor(url, env);
+      const transport = transports.get(proxy?.variable) ?? new Transport(proxy, signal);
+      transports.set(proxy?.variable, transport);
+      return transport;
+    };
+    this.#transport = this.#transportTo(this.#root);
     // Every request under way listens, and there are as many as agents.
     setMaxListeners(0, signal);
   }
@@ -83,22 +96,43 @@ export class ApiClient {
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
     const headers = {
       accept: "application/json",
-      "user-agent": "rostrum",
+      ...USER_AGENT,
       ...(body === undefined ? {} : { "content-type": "application/json" }),
       ...this.#service.headers,
       ...request.headers,
     };
     const method = request.method ?? "GET";
-    const reply = await this.#transport.send(url, { method, headers, body }).catch((error: unknown) => {
-      const { proxy } = this.#transport;
-      const route = proxy === undefined ? "" : ` (${proxy.variable} names a proxy)`;
-      const cause = this.quote(messageOf(error) || (codeOf(error) ?? ""));
-      throw new ApiError("tracker_request", `the request to ${this.name} at ${url.host} failed${route}: ${cause}`);
-    });
+    const reply = await this.#transport
+      .send(url, { method, headers, body, lastBytes: request.lastBytes })
+      .catch((error: unknown) => this.#failToReach(url, error));
     const refused = isThrottled(reply) || (this.#service.throttled?.test(reply.text) ?? false);
     this.#pausedUntil = Math.max(this.#pausedUntil, resetTime(reply, refused, Date.now()) ?? 0);
     if (refused) throw this.#rateLimitError();
     return reply;
+  }
+
+  /** The end of a log of any size, or null if it is gone. A redirect to where it is stored is followed without the token. */
+  async log(path: string): Promise<string | null> {
+    const request = { path, lastBytes: LOG_BYTES };
+    let [url, reply] = [this.address(request), await this.send(request)];
+    for (let hops = 0; reply.status >= 300 && reply.status < 400; hops++) {
+      const { location } = reply.headers;
+      const next = location !== undefined && URL.canParse(location, url.href) ? new URL(location, url) : undefined;
+      if (next === undefined || !["https:", url.protocol].includes(next.protocol) || hops === MAX_REDIRECTS) {
+        throw new ApiError("tracker_response", `${this.name} points to a log at an address that is not followed`);
+      }
+      url = next;
+      reply = await this.#transportTo(next)
+        .send(next, { method: "GET", headers: USER_AGENT, body: undefined, lastBytes: LOG_BYTES })
+        .catch((error: unknown) => this.#failToReach(next, error));
+      // The link is a credential for a short while, so messages give only its host. A later call gets a new link.
+      if (reply.status >= 400 && !isGone(reply)) {
+        throw new ApiError("tracker_request", `${next.host} answered ${reply.status} for a log of ${this.name}`);
+      }
+    }
+    if (isGone(reply)) return null;
+    if (!isSuccess(reply)) throw this.statusError(request, reply);
+    return this.#redact(reply.text);
   }
 
   /** For a write whose answer does not matter. */
@@ -168,6 +202,13 @@ export class ApiClient {
     return this.#service.secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
   }
 
+  #failToReach(url: URL, error: unknown): never {
+    const { proxy } = this.#transportTo(url);
+    const route = proxy === undefined ? "" : ` (${proxy.variable} names a proxy)`;
+    const cause = this.quote(messageOf(error) || (codeOf(error) ?? ""));
+    throw new ApiError("tracker_request", `the request to ${this.name} at ${url.host} failed${route}: ${cause}`);
+  }
+
   #rateLimitError(): ApiError {
     const message = `${this.name}'s rate limit is reached until ${iso(this.#pausedUntil)}`;
     return new ApiError("tracker_rate_limited", message, { resetAt: this.#pausedUntil });
@@ -176,6 +217,10 @@ export class ApiClient {
 
 export function isSuccess(reply: Reply): boolean {
   return reply.status >= 200 && reply.status < 300;
+}
+
+function isGone({ status }: Reply): boolean {
+  return status === 404 || status === 410;
 }
 
 /** What is not JSON, such as a proxy's error page or a diff, is given as text. */

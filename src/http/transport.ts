@@ -15,6 +15,8 @@ interface RawRequest {
   readonly method: string;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string | undefined;
+  /** Keeps only the whole lines in this many bytes at the end of the answer, which may then be of any length. */
+  readonly lastBytes?: number | undefined;
 }
 
 /** A reply whose body has not been read. */
@@ -40,7 +42,7 @@ export class Transport {
   }
 
   /** One request and its whole reply, under one deadline. A redirect is a reply like any other. */
-  async send(url: URL, request: RawRequest): Promise<Reply> {
+  async send(url: URL, { lastBytes, ...request }: RawRequest): Promise<Reply> {
     this.#closed.throwIfAborted();
     const ended = new AbortController();
     const abandon = (): void => ended.abort(this.#closed.reason);
@@ -51,7 +53,7 @@ export class Transport {
         ended.signal.addEventListener("abort", () => reject(ended.signal.reason));
         const headers = { ...request.headers, "accept-encoding": "gzip" };
         this.#start(url, { ...request, headers }, ended.signal)
-          .then(readReply)
+          .then((reply) => readReply(reply, lastBytes))
           .then(resolve, reject);
       });
     } catch (error) {
@@ -94,11 +96,12 @@ async function startDirect(url: URL, { method, headers, body }: RawRequest, sign
 }
 
 /** Counts the bytes as they come, after unzipping, so that no answer can fill the memory. */
-async function readReply({ status, headers, body }: RawReply): Promise<Reply> {
+async function readReply({ status, headers, body }: RawReply, lastBytes: number | undefined): Promise<Reply> {
   const zipped = headers["content-encoding"] === "gzip" && status !== 204 && status !== 304;
   // An error while zlib loads would otherwise have no listener. The pipeline still reports it, from its last stream.
   body.on("error", () => {});
   const content: Readable = zipped ? pipeline(body, (await import("node:zlib")).createGunzip(), () => {}) : body;
+  if (lastBytes !== undefined) return { status, headers, text: await readEnd(content, lastBytes) };
   const chunks: Buffer[] = [];
   let bytes = 0;
   content.on("data", (chunk: Buffer) => {
@@ -108,4 +111,19 @@ async function readReply({ status, headers, body }: RawReply): Promise<Reply> {
   });
   await once(content, "end");
   return { status, headers, text: Buffer.concat(chunks).toString() };
+}
+
+async function readEnd(content: Readable, most: number): Promise<string> {
+  let chunks: Buffer[] = [];
+  let [held, total] = [0, 0];
+  content.on("data", (chunk: Buffer) => {
+    chunks.push(chunk);
+    [held, total] = [held + chunk.length, total + chunk.length];
+    if (held > 2 * most) [chunks, held] = [[Buffer.concat(chunks).subarray(-most)], most];
+  });
+  await once(content, "end");
+  const text = Buffer.concat(chunks).subarray(-most).toString();
+  if (total <= most) return text;
+  // Part of a line could hold part of a character, or part of a secret that would no longer be recognized.
+  return `[the start was cut]\n${text.replace(/^[^\n]*\n?/, "")}`;
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { escapeQuickActions, gitlabRepository } from "../forges/gitlab.ts";
+import { gitlabRepository } from "../forges/gitlab.ts";
+import { escapeQuickActions } from "../forges/gitlab-requests.ts";
 import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
 import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
 import type { Blocker } from "../model/issue.ts";

@@ -1,0 +1,143 @@
+// GitLab has no record of a review. Each note on a line is given as one, and so is each decision that still stands.
+import * as z from "zod";
+import { optional, optionalText, requiredText } from "../http/client.ts";
+import type { Remark, Review } from "../model/landing.ts";
+import { remembered } from "./remembered.ts";
+import type { RepositoryApi } from "./repository.ts";
+import { timeSchema } from "./request-answers.ts";
+
+/** By the text of the system note that GitLab writes, which is not translated. */
+const DECISIONS = new Map<string, Review["decision"]>([
+  ["approved this merge request", "approved"],
+  ["requested changes", "changes_requested"],
+]);
+/** The note of an approval is written in the background, and so may follow a push that the approval came before. */
+const NOTE_DELAY_MS = 10_000;
+
+const userSchema = z.object({ id: z.int(), username: requiredText });
+export const noteSchema = z.object({
+  id: z.int(),
+  body: z.string(),
+  author: userSchema,
+  created_at: timeSchema,
+  system: z.boolean(),
+  internal: z.boolean().catch(false),
+  resolved: z.boolean().catch(false),
+  position: optional(
+    z.object({
+      new_path: optionalText,
+      old_path: optionalText,
+      new_line: optional(z.int()),
+      old_line: optional(z.int()),
+    }),
+  ),
+});
+const discussionSchema = z.object({ notes: z.array(noteSchema) });
+const versionSchema = z.object({ head_commit_sha: optionalText, created_at: timeSchema });
+const approvalsSchema = z.object({
+  approved_by: z.array(z.object({ user: userSchema, approved_at: optional(timeSchema) })),
+});
+const reviewerSchema = z.object({ user: userSchema, state: optionalText });
+
+type Note = z.infer<typeof noteSchema>;
+
+/** What the notes do not say. Whatever changes it adds a system note. */
+interface Standing {
+  /** The heads that the request has had, the oldest first. */
+  readonly versions: readonly z.infer<typeof versionSchema>[];
+  readonly approvals: z.infer<typeof approvalsSchema>["approved_by"];
+  readonly reviewers: readonly z.infer<typeof reviewerSchema>[];
+}
+
+export function gitlabReviews(repository: RepositoryApi): (number: number) => Promise<Review[]> {
+  const standingAfter = remembered(Infinity, async (number: number, _lastNote: number): Promise<Standing> => {
+    const path = `/merge_requests/${number}`;
+    return {
+      approvals: (await repository.get(`${path}/approvals`, approvalsSchema)).approved_by,
+      reviewers: await repository.all(`${path}/reviewers`, reviewerSchema),
+      versions: (await repository.all(`${path}/versions`, versionSchema)).toSorted(
+        (a, b) => a.created_at - b.created_at,
+      ),
+    };
+  });
+  const isBot = remembered(Infinity, async (id: number) => {
+    const user = await repository.api.call({ path: `/users/${id}` }, z.object({ bot: z.boolean() }));
+    return user.bot;
+  });
+  const toRemark = async ({ author, body }: Note): Promise<Remark> => ({
+    author: author.username,
+    byBot: await isBot(author.id),
+    text: body,
+  });
+
+  return async (number) => {
+    const discussions = await repository.all(`/merge_requests/${number}/discussions`, discussionSchema);
+    const notes = discussions.flatMap((discussion) => discussion.notes).toSorted((a, b) => a.id - b.id);
+    const threads = discussions
+      .map((discussion) => discussion.notes.filter((note) => !note.system && !note.internal))
+      .filter((thread) => !thread.every((note) => note.resolved));
+    const onLines = threads.filter(([first]) => first?.position);
+    const decided = notes.filter((note) => note.system && DECISIONS.has(note.body));
+    if (onLines.length === 0 && decided.length === 0) return [];
+
+    const standing = await standingAfter(number, notes.at(-1)?.id ?? 0);
+    const reviews: Review[] = [];
+    for (const thread of onLines) {
+      const position = thread[0]?.position;
+      const place = {
+        path: position?.new_path ?? position?.old_path ?? "",
+        line: position?.new_line ?? position?.old_line ?? null,
+      };
+      const before: Remark[] = [];
+      for (const note of thread) {
+        const remark = await toRemark(note);
+        const comments = [{ ...place, text: note.body, thread: [...before] }];
+        const commit = headAt(standing, note.created_at);
+        reviews.push({ ...remark, text: "", id: String(note.id), decision: "commented", commit, comments });
+        before.push(remark);
+      }
+    }
+    const general = threads.filter((thread) => !onLines.includes(thread)).flat();
+    for (const note of decided) {
+      const decision = standingDecision(note, decided, standing);
+      if (decision === undefined) continue;
+      const text = decision.decision === "approved" ? "" : reasonsFor(note, decided, general);
+      reviews.push({ ...(await toRemark(note)), ...decision, text, id: String(note.id), comments: [] });
+    }
+    return reviews.toSorted((a, b) => Number(a.id) - Number(b.id));
+  };
+}
+
+/** Undefined if the decision was replaced, withdrawn or reset. */
+function standingDecision(
+  { id, author, body, created_at }: Note,
+  decided: readonly Note[],
+  standing: Standing,
+): Pick<Review, "decision" | "commit"> | undefined {
+  if (decided.some((other) => other.author.id === author.id && other.id > id)) return undefined;
+  if (DECISIONS.get(body) === "changes_requested") {
+    const stands = standing.reviewers.some(({ user, state }) => user.id === author.id && state === "requested_changes");
+    return stands ? { decision: "changes_requested", commit: headAt(standing, created_at) } : undefined;
+  }
+  const approval = standing.approvals.find(({ user }) => user.id === author.id);
+  if (approval === undefined) return undefined;
+  if (approval.approved_at !== null) return { decision: "approved", commit: headAt(standing, approval.approved_at) };
+  // An older GitLab does not say when it was given.
+  const [earliest, latest] = [headAt(standing, created_at - NOTE_DELAY_MS), headAt(standing, created_at)];
+  const certain = latest === (earliest ?? standing.versions[0]?.head_commit_sha);
+  return { decision: "approved", commit: certain ? latest : null };
+}
+
+function headAt({ versions }: Standing, time: number): string | null {
+  return versions.findLast(({ created_at }) => created_at < time)?.head_commit_sha ?? null;
+}
+
+/** A review's summary is a plain note. So the reasons are the plain notes of its author since their decision before. */
+function reasonsFor({ id, author }: Note, decided: readonly Note[], general: readonly Note[]): string {
+  const earlier = (note: Note): boolean => note.author.id === author.id && note.id < id;
+  const since = decided.findLast(earlier)?.id ?? 0;
+  return general
+    .filter((note) => earlier(note) && note.id > since)
+    .map((note) => note.body)
+    .join("\n\n");
+}
