@@ -1,5 +1,7 @@
 import { execFile, execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { scratch } from "./scratch.ts";
 import { startTrackerServer } from "./tracker-server.ts";
@@ -46,7 +48,15 @@ export async function startForgeServer(service) {
       git("update-ref", "refs/heads/main", git("commit-tree", "-m", "Start", git("mktree")));
       return gitDir;
     },
-    tip: (branch) => git("for-each-ref", "--format=%(objectname)", `refs/heads/${branch}`),
+    /** From the branch's own file where it has one, since a list of requests needs the tip of each. */
+    tip(branch) {
+      const file = join(server.gitDir(), "refs/heads", branch);
+      if (existsSync(file)) return readFileSync(file, "utf8").trim();
+      return git("for-each-ref", "--format=%(objectname)", `refs/heads/${branch}`);
+    },
+    /** The calls to the API so far that count against the quota. */
+    counted: () =>
+      server.requests.filter(({ path, status }) => path.startsWith("/api/") && !(service.free304 && status === 304)),
     /** Undefined where a forge refuses: a branch is missing, or the same request is open. */
     openPull(fields) {
       const same = (pull) =>

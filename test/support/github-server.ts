@@ -1,4 +1,6 @@
 import { page, REPO, startForgeServer } from "./forge-server.ts";
+import { forgeTeam } from "./forge-team.ts";
+import { answerRequests, answerStorage } from "./github-requests.ts";
 import { route } from "./tracker-server.ts";
 
 const NOT_FOUND = { status: 404, body: { message: "Not Found" } };
@@ -8,11 +10,12 @@ const NOT_FOUND = { status: 404, body: { message: "Not Found" } };
  * request with `recreated` has lost its branch. As on an Enterprise Server, `lacks` may list "summary" and "route",
  * the two parts of issue dependencies.
  */
-export function startGithub() {
-  return startForgeServer({
+export async function startGithub() {
+  const github = await startForgeServer({
     variable: "GITHUB_TOKEN",
     firstState: "open",
     etags: true,
+    free304: true,
     names: (number) => ({ id: String(number), identifier: `GH-${number}` }),
     tracker: (url) => ({ kind: "github", provider: { api_url: `${url}/api/v3`, repo: REPO } }),
     throttled: (time) => ({
@@ -22,12 +25,16 @@ export function startGithub() {
     }),
     answer(request, server) {
       if (!request.headers["user-agent"]) return { status: 403, body: "Request forbidden by administrative rules." };
+      if (request.path.startsWith("/storage/")) return answerStorage(request, server);
       if (request.headers.authorization !== `Bearer ${server.token}`) {
         return { status: 401, body: { message: "Bad credentials" } };
       }
-      return route(request, `/api/v3/repos/${REPO}`, routes(request, server)) ?? NOT_FOUND;
+      const aboutRequest = answerRequests(request, server, (pull) => showPull(pull, server, "acme:"));
+      return aboutRequest ?? route(request, `/api/v3/repos/${REPO}`, routes(request, server)) ?? NOT_FOUND;
     },
   });
+  const logins = { self: "rostrum", teammate: "teammate", stranger: "stranger", bot: "review-bot[bot]" };
+  return Object.assign(github, { team: forgeTeam(github, logins) });
 }
 
 function routes(request, server) {
@@ -52,7 +59,14 @@ function routes(request, server) {
     return issue ? answer(issue, name) : NOT_FOUND;
   };
   return {
-    GET: () => ({ body: { id: 1, default_branch: "main", clone_url: server.cloneUrl } }),
+    GET: () => ({
+      body: {
+        id: 1,
+        default_branch: "main",
+        clone_url: server.cloneUrl,
+        permissions: { pull: true, push: server.team.rules.mayMerge },
+      },
+    }),
     "GET /issues": () => {
       const issues = server.visible().filter((issue) => inState(issue.state));
       return paged((query.direction === "asc" ? issues : issues.toReversed()).map(show));

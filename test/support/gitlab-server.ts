@@ -1,4 +1,6 @@
 import { page, REPO, startForgeServer } from "./forge-server.ts";
+import { forgeTeam } from "./forge-team.ts";
+import { answerRequests, showRules } from "./gitlab-requests.ts";
 import { route, secondsUntil } from "./tracker-server.ts";
 
 const NOT_FOUND = { status: 404, body: { message: "404 Not found" } };
@@ -7,8 +9,8 @@ const NOT_FOUND = { status: 404, body: { message: "404 Not found" } };
  * GitLab, with the project acme/widgets. As GitLab does, it obeys a line `/close` in a comment.
  * `lag` is the number of requests about a branch that it answers as if the branch had not been pushed yet.
  */
-export function startGitlab() {
-  return startForgeServer({
+export async function startGitlab() {
+  const gitlab = await startForgeServer({
     variable: "GITLAB_PAT",
     firstState: "opened",
     etags: true,
@@ -26,9 +28,16 @@ export function startGitlab() {
     answer(request, server) {
       if (request.headers["private-token"] !== server.token)
         return { status: 401, body: { message: "401 Unauthorized" } };
-      return route(request, `/api/v4/projects/${encodeURIComponent(REPO)}`, routes(request, server)) ?? NOT_FOUND;
+      const aboutRequest = answerRequests(request, server, (pull) => showPull(pull, server));
+      return (
+        aboutRequest ??
+        route(request, `/api/v4/projects/${encodeURIComponent(REPO)}`, routes(request, server)) ??
+        NOT_FOUND
+      );
     },
   });
+  const logins = { self: "rostrum", teammate: "teammate", stranger: "stranger", bot: "review-bot" };
+  return Object.assign(gitlab, { team: forgeTeam(gitlab, logins) });
 }
 
 function routes(request, server) {
@@ -50,22 +59,15 @@ function routes(request, server) {
     created_at: issue.createdAt,
     updated_at: issue.updatedAt,
   });
-  const showPull = (pull) => ({
-    iid: pull.number,
-    web_url: pull.url,
-    state: pull.state === "open" ? "opened" : pull.state,
-    draft: pull.title.startsWith("Draft:"),
-    sha: pull.mergedTip ?? server.tip(pull.head),
-    source_project_id: pull.fork ? 2 : 1,
-    target_project_id: 1,
-  });
   const sees = (branch) => !(server.lag-- > 0) && server.tip(branch);
   const onIssue = (answer) => (number) => {
     const issue = server.issues[number - 1];
     return issue && !issue.deleted ? answer(issue) : NOT_FOUND;
   };
   return {
-    GET: () => ({ body: { id: 1, default_branch: "main", http_url_to_repo: server.cloneUrl } }),
+    GET: () => ({
+      body: { id: 1, default_branch: "main", http_url_to_repo: server.cloneUrl, ...showRules(server).project },
+    }),
     "GET /issues": () => {
       const issues = server.visible().filter(inState);
       return paged((query.sort === "asc" ? issues : issues.toReversed()).map(show));
@@ -88,22 +90,38 @@ function routes(request, server) {
     }),
     "GET /repository/branches/*": (name) =>
       sees(name)
-        ? { body: { commit: { id: server.tip(name) } } }
+        ? { body: { commit: { id: server.tip(name) }, ...showRules(server).branch } }
         : { status: 404, body: { message: "404 Branch Not Found" } },
     "GET /merge_requests": () => {
       const pulls = server.pulls.toReversed().filter((pull) => pull.head === (query.source_branch ?? pull.head));
-      return paged(pulls.map(showPull).filter(inState));
+      return paged(pulls.map((pull) => showPull(pull, server)).filter(inState));
     },
     "POST /merge_requests": () => {
       const { source_branch: head, target_branch: base, title, description } = body;
       if (!sees(head)) return { status: 400, body: { message: { source_branch: ["does not exist"] } } };
       const pull = server.openPull({ head, base, title, body: description });
-      return pull ? { status: 201, body: showPull(pull) } : { status: 409, body: { message: ["already exists"] } };
+      return pull
+        ? { status: 201, body: showPull(pull, server) }
+        : { status: 409, body: { message: ["already exists"] } };
     },
     "PUT /merge_requests/*": (number) => {
-      const pull = Object.assign(server.pulls[number - 1000], { title: body.title, body: body.description });
+      const pull = server.pulls[number - 1000];
+      const { title = pull.title, description = pull.body, squash = pull.squash } = body;
+      Object.assign(pull, { title, body: description, squash });
       if (body.state_event === "reopen") pull.state = "open";
-      return { body: showPull(pull) };
+      return { body: showPull(pull, server) };
     },
+  };
+}
+
+function showPull(pull, server) {
+  return {
+    iid: pull.number,
+    web_url: pull.url,
+    state: pull.state === "open" ? "opened" : pull.state,
+    draft: pull.title.startsWith("Draft:"),
+    sha: pull.mergedTip ?? server.tip(pull.head),
+    source_project_id: pull.fork ? 2 : 1,
+    target_project_id: 1,
   };
 }
