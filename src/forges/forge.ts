@@ -11,7 +11,7 @@ import type { Requests } from "./requests.ts";
 export interface Forge {
   /** The repository's address in the forge's API. A tracker can tell by it whether its issues are in that repository. */
   readonly repositoryUrl: string;
-  readonly requests?: Requests;
+  readonly requests: Requests;
   remote(): Promise<GitRemote>;
   /**
    * Opens the pull request for `head`, or updates the one that is open. Gives its address.
