@@ -2,7 +2,7 @@
 import type { Forge } from "../forges/forge.ts";
 import { RostrumError } from "../model/error.ts";
 import { git } from "../process/git.ts";
-import type { LandingSettings, Workflow } from "../workflow/workflow.ts";
+import { type LandingSettings, verifyOf, type Workflow } from "../workflow/workflow.ts";
 import { localBase, remoteBase } from "../workspace/base.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { withForgeLogin } from "../workspace/remote.ts";
@@ -35,19 +35,17 @@ export async function checkForgeLanding(
 ): Promise<string> {
   const base = pullRequest?.base ?? null;
   const merges = landing.merge !== "manual";
-  if (!forge.requests) throw new RostrumError("unsupported_setting", "this forge's requests cannot be followed");
   const missing = await forge.requests.missingRights(base, merges);
-  if (missing.length > 0) throw new RostrumError("missing_rights", missing.join("\n"));
+  if (missing.length > 0) {
+    throw new RostrumError("missing_rights", missing.map((right) => `the token must be able to ${right}`).join("\n"));
+  }
 
   const name = base ?? "the forge's default branch";
   const warnings: string[] = [];
   if (merges && pullRequest?.draft) {
     warnings.push("requests are opened as drafts, and none is merged until a person marks it ready");
   }
-  if (
-    landing.merge === "green" &&
-    !steps.some(({ name, action }) => name === "verify" && action.kind !== "prompt" && action.script)
-  ) {
+  if (landing.merge === "green" && verifyOf({ steps }) === undefined) {
     const checks = await forge.requests.checks(await tipOf(forge, config, base));
     if (checks.length === 0) {
       warnings.push(

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { BARE_HOME, barePath } from "../support/bare-path.ts";
 import { fakeAgents } from "../support/fake-agents.ts";
 import { startScriptedGitea } from "../support/gitea-server.ts";
+import { startGithub } from "../support/github-server.ts";
 import { startLinear } from "../support/linear-server.ts";
 import { startModelServer } from "../support/model-server.ts";
 import { markdown, project, ROOT, script } from "../support/project.ts";
@@ -98,6 +99,19 @@ test("a local landing needs a local branch, and a webhook its secret", async () 
   const tagged = patient({ landing: true, workspace: { base: "v1" } });
   tagged.git("tag", "v1");
   expect((await tagged.doctor()).landing).toMatch(/^failed: .*`v1` is not one/);
+});
+
+test("landing on a forge needs the token's rights, and is told what would hold up a merge", async () => {
+  const forge = await startGithub();
+  const settings = { tracker: forge.tracker, pull_request: { draft: true }, landing: { merge: "green" } };
+  const { doctor } = patient(settings, { env: forge.env });
+  expect((await doctor()).landing).toMatch(/^ok: .*once it is green\nwarning: .*drafts.*\nwarning: .*has no checks/);
+
+  const verified = patient({ ...settings, pull_request: true, verify: "true" }, { env: forge.env });
+  expect((await verified.doctor()).landing).toBe("ok: work is merged into the forge's default branch once it is green");
+
+  forge.intercept = ({ path }) => (path.endsWith("/check-runs") ? { status: 403 } : undefined);
+  expect((await doctor()).landing).toBe("failed: the token must be able to read check runs (Checks: read)");
 });
 
 test("a tracker's warning is part of its check", async () => {
