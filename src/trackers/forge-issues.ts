@@ -5,6 +5,7 @@ import type { Query } from "../http/client.ts";
 import type { ProviderKind } from "../http/providers.ts";
 import { type Blocker, type Issue, type IssueFields, includesName, normalizeIssue } from "../model/issue.ts";
 import type { Tool } from "../model/tool.ts";
+import { type Accounts, keepTrusted, type UncheckedComment } from "./comments.ts";
 import { IssueParser, isBlocked, uniqueById } from "./issue-parser.ts";
 import { forgeStateOf, labelsAmong, type TrackerSettings } from "./settings.ts";
 import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
@@ -22,6 +23,9 @@ export interface ForgeIssueApi {
   addLabel(number: number, name: string): Promise<void>;
   removeLabel(number: number, label: Label): Promise<void>;
   comment(number: number, text: string): Promise<void>;
+  /** The oldest first. */
+  comments(number: number): Promise<UncheckedComment[]>;
+  readonly accounts: Accounts;
 }
 
 export interface ForgeIssue {
@@ -114,8 +118,9 @@ export class ForgeIssueTracker implements Tracker {
     return this.#issues.comment(Number(issue.id), text);
   }
 
-  async trustedComments(): Promise<IssueComment[]> {
-    throw new Error("this tracker's comments cannot be read");
+  async trustedComments(issue: Issue): Promise<IssueComment[]> {
+    const comments = await this.#issues.comments(Number(issue.id));
+    return keepTrusted(comments, this.#issues.accounts, this.#settings.allowedAuthors);
   }
 
   referenceTo(issue: Issue, forge: Forge): IssueReference {

@@ -1,15 +1,33 @@
 import * as z from "zod";
 import { giteaRepository } from "../forges/gitea.ts";
+import { giteaAccess } from "../forges/gitea-access.ts";
 import { FULL_PAGE } from "../forges/gitea-checks.ts";
 import type { RepositoryApi } from "../forges/repository.ts";
+import { optional, optionalText, requiredText } from "../http/client.ts";
+import { ApiError } from "../http/errors.ts";
 import { oneAtATime } from "../model/async.ts";
 import { includesName } from "../model/issue.ts";
+import type { Accounts } from "./comments.ts";
 import { type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
 import { blockersSchema, issueSchema } from "./github.ts";
 import { restTool } from "./rest-tool.ts";
 import type { Tracker, TrackerConnection } from "./tracker.ts";
 
 const labelSchema = z.object({ id: z.int(), name: z.string() });
+const commentSchema = z
+  .object({
+    id: z.int(),
+    user: optional(z.object({ id: z.int(), login: requiredText })),
+    original_author: optionalText,
+    body: z.string(),
+  })
+  .transform(({ id, user, original_author, body }) => ({
+    id: String(id),
+    author: user?.login ?? null,
+    text: body,
+    // Actions and deleted accounts have negative ids. A migrated comment is filed under whoever migrated it.
+    byPerson: user !== null && user.id > 0 && !original_author,
+  }));
 
 export function giteaTracker(connection: TrackerConnection<"gitea">): Tracker {
   const repository = giteaRepository(connection);
@@ -40,6 +58,22 @@ function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
       repository.write("POST", `/issues/${number}/labels`, { labels: [await labelId(name)] }),
     removeLabel: (number, { id }) => repository.write("DELETE", `/issues/${number}/labels/${id}`),
     comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    // This list has no pages.
+    comments: (number) => repository.get(`/issues/${number}/comments`, z.array(commentSchema)),
+    accounts: accountsOf(repository),
+  };
+}
+
+function accountsOf(repository: RepositoryApi): Accounts {
+  const access = giteaAccess(repository);
+  return {
+    self: access.self,
+    async isMember(login) {
+      if (await access.mayPush(login)) return true;
+      if (await access.canTellWriters()) return false;
+      const remedy = "set `tracker.allowed_authors`, or make its account an administrator of the repository";
+      throw new ApiError("tracker_auth", `Gitea does not tell this token who may push; ${remedy}`);
+    },
   };
 }
 

@@ -1,9 +1,10 @@
 import * as z from "zod";
-import { githubRepository } from "../forges/github.ts";
+import { githubForge, githubRepository } from "../forges/github.ts";
 import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
 import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
 import { hasStatus } from "../http/errors.ts";
 import type { Blocker } from "../model/issue.ts";
+import type { Accounts } from "./comments.ts";
 import { type ForgeIssue, type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
 import { issueBody } from "./issue-parser.ts";
 import { restTool } from "./rest-tool.ts";
@@ -31,6 +32,21 @@ const issueRecord = z.object({
   updated_at: optionalText,
 });
 
+const commentSchema = z
+  .object({
+    id: z.int(),
+    user: optional(z.object({ login: requiredText, type: optionalText })),
+    body: optionalText,
+    performed_via_github_app: z.object({}).nullish(),
+  })
+  .transform(({ id, user, body, performed_via_github_app: app }) => ({
+    id: String(id),
+    author: user?.login ?? null,
+    text: body ?? "",
+    // An app can also post in the name of a person who has authorized it.
+    byPerson: user?.type === "User" && !app,
+  }));
+
 const openBlockersSchema = z.object({ issue_dependencies_summary: optional(z.object({ blocked_by: z.number() })) });
 
 export function githubTracker(connection: TrackerConnection<"github">): Tracker {
@@ -40,13 +56,15 @@ export function githubTracker(connection: TrackerConnection<"github">): Tracker 
     example: `${repository.path}/issues/1/comments`,
     queryKey: "params",
   });
+  // The forge's environment is only for git.
+  const { self, mayPush } = githubForge(connection, {}).requests;
   return new ForgeIssueTracker(
-    { repository, tool, issues: issueApi(repository, connection.provider("repo")) },
+    { repository, tool, issues: issueApi(repository, connection.provider("repo"), { self, isMember: mayPush }) },
     connection,
   );
 }
 
-function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
+function issueApi(repository: RepositoryApi, repo: string, accounts: Accounts): ForgeIssueApi {
   const blockers = blockersSchema(repo, "GH");
   return {
     prefix: "GH",
@@ -70,6 +88,8 @@ function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
     removeLabel: (number, { name }) =>
       repository.write("DELETE", `/issues/${number}/labels/${encodeURIComponent(name)}`),
     comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    comments: (number) => repository.all(`/issues/${number}/comments`, commentSchema),
+    accounts,
   };
 }
 

@@ -1,9 +1,11 @@
 import * as z from "zod";
 import { gitlabRepository } from "../forges/gitlab.ts";
-import { escapeQuickActions } from "../forges/gitlab-requests.ts";
+import { escapeQuickActions, gitlabRequests } from "../forges/gitlab-requests.ts";
+import { remembered, SETTINGS_MS } from "../forges/remembered.ts";
 import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
 import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
 import type { Blocker } from "../model/issue.ts";
+import type { Accounts } from "./comments.ts";
 import { type ForgeIssue, type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
 import { issueBody } from "./issue-parser.ts";
 import { restTool } from "./rest-tool.ts";
@@ -29,6 +31,21 @@ const issueRecord = z.object({
   updated_at: optionalText,
 });
 const linksSchema = z.array(z.object({ iid: z.int(), state: optionalText, link_type: optionalText, references }));
+const noteSchema = z
+  .object({
+    id: z.int(),
+    author: optional(user),
+    body: z.string(),
+    system: z.boolean(),
+    imported: z.boolean().optional(),
+  })
+  .transform(({ id, author, body, system, imported }) => ({
+    id: String(id),
+    author: author?.username ?? null,
+    text: body,
+    // An imported note can be filed under whoever imported it.
+    byPerson: !system && !imported,
+  }));
 
 export function gitlabTracker(connection: TrackerConnection<"gitlab">): Tracker {
   const repository = gitlabRepository(connection);
@@ -54,7 +71,21 @@ function issueApi(repository: RepositoryApi, projectPath: string): ForgeIssueApi
     addLabel: (iid, name) => repository.write("PUT", `/issues/${iid}`, { add_labels: name }),
     removeLabel: (iid, { name }) => repository.write("PUT", `/issues/${iid}`, { remove_labels: name }),
     comment: (iid, text) => repository.write("POST", `/issues/${iid}/notes`, { body: escapeQuickActions(text) }),
+    comments: (iid) =>
+      repository.all(`/issues/${iid}/notes`, noteSchema, { query: { order_by: "created_at", sort: "asc" } }),
+    accounts: accountsOf(repository),
   };
+}
+
+function accountsOf(repository: RepositoryApi): Accounts {
+  const { api } = repository;
+  const { self, mayPush } = gitlabRequests(repository);
+  // A note does not say that its author is a bot, and nor does a search for users.
+  const isBot = remembered(SETTINGS_MS, async (username: string) => {
+    const [found] = await api.call({ path: "/users", query: { username } }, z.array(z.object({ id: z.int() })));
+    return found === undefined || (await api.call({ path: `/users/${found.id}` }, z.object({ bot: z.boolean() }))).bot;
+  });
+  return { self, isMember: mayPush, isBot };
 }
 
 function toForgeIssue(record: z.infer<typeof issueRecord>, project_path: string): ForgeIssue {

@@ -1,6 +1,10 @@
 // The part of the trackers' contract that says whose comments reach an agent.
 import { describe, expect, test } from "vitest";
 import { startAsana } from "../support/asana-server.ts";
+import { withComments } from "../support/forge-comments.ts";
+import { startScriptedGitea } from "../support/gitea-server.ts";
+import { startGithub } from "../support/github-server.ts";
+import { startGitlab } from "../support/gitlab-server.ts";
 import { startJira } from "../support/jira-server.ts";
 import { startLinear } from "../support/linear-server.ts";
 import { connected } from "./connected.ts";
@@ -26,6 +30,24 @@ const SERVICES = {
       teammate({ parent: { externalThread: { type: "email" } } }),
     ],
     lookUps: [],
+  },
+  github: {
+    start: withComments(startGithub),
+    outsiders: ["deleted"],
+    notPeople: [{ author: "robot" }, teammate({ performed_via_github_app: { id: 1, slug: "chat" } })],
+    lookUps: [/\/graphql$/, /\/permission$/],
+  },
+  gitlab: {
+    start: withComments(startGitlab),
+    outsiders: ["deleted"],
+    notPeople: [{ author: "robot" }, teammate({ system: true }), teammate({ imported: true })],
+    lookUps: [/\/user$/, /\/members\/all\//, /\/users\/\d+$/],
+  },
+  gitea: {
+    start: withComments(startScriptedGitea),
+    outsiders: ["deleted"],
+    notPeople: [{ author: "robot" }, teammate({ original_author: "elsewhere" })],
+    lookUps: [/\/user$/, /\/assignees$/],
   },
   jira: {
     start: startJira,
@@ -106,7 +128,8 @@ describe.each(Object.keys(SERVICES))("%s", (kind) => {
       await whole.read();
       for (let broken = 1; broken <= whole.server.requests.length; broken++) {
         const { server, read } = await world(kind, replies);
-        server.intercept = () => (server.requests.length === broken ? answer : undefined);
+        const usual = server.intercept;
+        server.intercept = (request) => (server.requests.length === broken ? answer : usual(request));
         await expect(read(), `request ${broken}`).rejects.toMatchObject({ code: expect.stringMatching(/^tracker_/) });
         expect(await read()).toHaveLength(101);
       }
@@ -123,4 +146,11 @@ test("Jira's rich text becomes Markdown", async () => {
 test("a Linear comment on a passage of the description quotes it", async () => {
   const { texts } = await world("linear", [teammate({ quotedText: "one\ntwo" })]);
   expect(await texts()).toEqual(["> one\n> two\n\nBy teammate"]);
+});
+
+test("a Gitea that does not tell who may push fails the read, and names the way out", async () => {
+  const { server, read } = await world("gitea", by("teammate"));
+  const usual = server.intercept;
+  server.intercept = (request) => (request.path.endsWith("/teams") ? { status: 403 } : usual(request));
+  await expect(read()).rejects.toThrow(/who may push; set `tracker.allowed_authors`/);
 });
