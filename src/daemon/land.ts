@@ -208,9 +208,10 @@ export class Look {
     const { workflow, forge, store } = this.#options.context;
     const settings = landingSettingsOf(workflow);
     const { causes, reviews, spent } = due;
+    const failedBefore = this.#record()?.landing.waiting?.kind === "forge";
     const logs: (string | null)[] = [];
     for (const check of due.checks.slice(0, MOST_LOGS)) {
-      logs.push(forge && work.checks.includes(check) ? await logOrNull(forge.requests, check) : null);
+      logs.push(forge && work.checks.includes(check) ? await logOrNull(forge.requests, check, failedBefore) : null);
     }
     const merge = causes.includes("conflicts") ? work.base.commit : null;
     const round: EventPayload = {
@@ -302,7 +303,9 @@ export class Look {
   }
 }
 
-/** An outage holds the round up, since it is given only once. A log that can never be had does not. */
-function logOrNull(requests: Requests, check: Check): Promise<string | null> {
-  return requests.log(check).catch((error: unknown) => (isPermanentFailure(error) ? null : Promise.reject(error)));
+/** A head has only one round, so a log is worth one more look. One that cannot be had even then is done without. */
+function logOrNull(requests: Requests, check: Check, failedBefore: boolean): Promise<string | null> {
+  return requests
+    .log(check)
+    .catch((error: unknown) => (failedBefore || isPermanentFailure(error) ? null : Promise.reject(error)));
 }

@@ -106,7 +106,9 @@ async function trustedAmong(reviews: readonly Review[], requests: Requests, work
   const { allowedAuthors } = workflow.tracker;
   const isTrusted = async ({ author, byBot }: Remark): Promise<boolean> => {
     if (includesName([await requests.self()], author)) return false;
-    if (includesName(landingSettingsOf(workflow).bots, author)) return true;
+    // On GitHub, anybody can take an app's name for an account of their own.
+    if ([author, author.replace(/\[bot\]$/, "")].some((name) => includesName(landingSettingsOf(workflow).bots, name)))
+      return byBot || workflow.forge?.kind !== "github" || requests.mayPush(author);
     return !byBot && (allowedAuthors ? includesName(allowedAuthors, author) : requests.mayPush(author));
   };
   const remarks = reviews.flatMap((review) => [review, ...review.comments.flatMap(({ thread }) => thread)]);

@@ -29,7 +29,7 @@ export function roundFeedback(round: RoundDue, work: OpenWork, logs: readonly (s
       ),
     causes.includes("conflicts") &&
       part(
-        "The base has moved on, and Rostrum has begun to merge it in your workspace. Resolve the conflicts in these files, keeping what both sides meant. Only edit the files: Rostrum concludes the merge.",
+        "The base has moved on, and Rostrum has begun to merge it in your workspace. Resolve the conflicts in these files, keeping what both sides meant. Where a file has no conflict markers, change it, delete it, or `touch` it to keep it as it is. Only edit the files: Rostrum concludes the merge.",
         [work.conflicts.join("\n")],
       ),
   ]

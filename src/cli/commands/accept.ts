@@ -5,6 +5,7 @@ import { landingReportOf } from "../../model/landing.ts";
 import { describeLanding } from "../../scheduler/watching.ts";
 import { accept } from "../../steering/accept.ts";
 import { isLocked } from "../../store/lock.ts";
+import { loadWorkflowFile } from "../../workflow/load.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { RunProgress } from "../run-progress.ts";
@@ -30,7 +31,7 @@ export function acceptIssue(identifier: string, options: Options): Promise<ExitC
 
     const progress = new RunProgress(process.stderr);
     const signal = interruption(() => progress.stop());
-    await runBatch({ workflow: opened.workflow, problems: [], files: [] }, store, {
+    await runBatch(loadWorkflowFile(opened.workflow.file, opened.workflow.overrides), store, {
       issues: [issue.identifier],
       env: process.env,
       openExecutor,
