@@ -7,8 +7,11 @@ export function actionsWorkflow(jobs = { test: {} }, { name = "CI", on = "pull_r
   return `name: ${name}\non: ${JSON.stringify(on)}\njobs:\n${entries.join("")}`;
 }
 
-/** Plays an Actions runner, through the calls that a real one makes. It runs nothing: the test says how a job ends. */
-export async function registerRunner(url, registrationToken) {
+/**
+ * Plays an Actions runner, through the calls that a real one makes. It runs nothing: the test says how a job ends.
+ * `api` calls a path below the repository, as its owner.
+ */
+export async function registerRunner(url, api) {
   let login = {};
   async function call(method, body) {
     const headers = { "content-type": "application/json", ...login };
@@ -17,12 +20,23 @@ export async function registerRunner(url, registrationToken) {
     if (!reply.ok) throw new Error(`${method}: ${reply.status} ${await reply.text()}`);
     return reply.json();
   }
-  const registration = { name: "scripted", token: registrationToken, labels: ["scripted"], version: "1" };
+  const { token } = await api("POST", "/actions/runners/registration-token");
+  const registration = { name: "scripted", token, labels: ["scripted"], version: "1" };
   const { runner } = await call("Register", registration);
   login = { "x-runner-uuid": runner.uuid, "x-runner-token": runner.token };
 
+  /** Gitea offers a job before it writes its first status, which would then replace the result of a job that is quick. */
+  async function isJobReady() {
+    const { jobs } = await api("GET", "/actions/jobs?status=queued&limit=50");
+    const [next] = jobs.sort((a, b) => a.id - b.id);
+    if (next === undefined) return false;
+    const { statuses } = await api("GET", `/commits/${next.head_sha}/status?limit=50`);
+    return statuses?.some((status) => url + status.target_url === next.html_url);
+  }
+
   /** Starts the job that has waited longest. Undefined if none waits. */
   async function poll() {
+    if (!(await isJobReady())) return undefined;
     const { task } = await call("FetchTask", {});
     if (task === undefined) return undefined;
     return {

@@ -81,7 +81,7 @@ async function createRepository({ url, accounts, clones }, name, files) {
         config: { url: address, content_type: "json", secret },
       }),
     /** For the jobs of an `actionsWorkflow` in `.gitea/workflows/`. */
-    runner: async () => registerRunner(url, (await owner.api("POST", "/actions/runners/registration-token")).token),
+    runner: () => registerRunner(url, owner.api),
   };
 }
 
