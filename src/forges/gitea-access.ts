@@ -1,7 +1,9 @@
-// Who may push. Gitea tells another account's exact right only to an administrator of the repository.
+// Who may push. Gitea has no call that says so of another account, so the answer is put together from several.
 import * as z from "zod";
 import { optional, requiredText } from "../http/client.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { ApiError, hasStatus } from "../http/errors.ts";
+import { FULL_PAGE } from "./gitea-checks.ts";
+import { RepositoryApi } from "./repository.ts";
 
 /** How long an answer about accounts is kept. */
 const REMEMBER_MS = 5 * 60_000;
@@ -11,12 +13,16 @@ const WRITES = ["write", ...ADMINISTERS];
 const accountSchema = z.object({ login: requiredText });
 const loginsSchema = z.array(accountSchema.transform(({ login }) => login.toLowerCase()));
 const permissionSchema = z.object({ permission: z.string() });
-const teamSchema = z.object({ permission: z.string(), units_map: optional(z.record(z.string(), z.string())) });
+const teamSchema = z.object({
+  id: z.int(),
+  permission: z.string(),
+  units_map: optional(z.record(z.string(), z.string())),
+});
 
 export interface Access {
   self(): Promise<string>;
   mayPush(login: string): Promise<boolean>;
-  /** If not, `mayPush` is false for everybody else. */
+  /** If not, `mayPush` can be false for somebody who may. */
   canTellWriters(): Promise<boolean>;
 }
 
@@ -24,7 +30,8 @@ export function giteaAccess(repository: RepositoryApi): Access {
   const { api } = repository;
   const self = remembered(async () => (await api.call({ path: "/user" }, accountSchema)).login);
   const assignees = remembered(() => repository.get("/assignees", loginsSchema));
-  const allWrite = remembered(() => areAssigneesWriters(repository));
+  const teams = remembered(() => readTeams(repository));
+  // Only an administrator may ask about others. The answer leaves out a team's right to push.
   const permissionOf = remembered(async (login) => {
     const request = { path: `${repository.path}/collaborators/${encodeURIComponent(login)}/permission` };
     const reply = await api.send(request);
@@ -36,24 +43,48 @@ export function giteaAccess(repository: RepositoryApi): Access {
       const login = name.toLowerCase();
       // The assignees are the writers, and also the members of an organization's teams that may only read.
       if (!(await assignees("")).includes(login)) return false;
-      const permission = await permissionOf(login);
-      return permission === null ? allWrite("") : WRITES.includes(permission);
+      const { allWrite, writers } = await teams("");
+      return allWrite || writers.includes(login) || WRITES.includes((await permissionOf(login)) ?? "");
     },
     async canTellWriters() {
-      if (await allWrite("")) return true;
+      const { allWrite, hasHiddenWriters } = await teams("");
+      if (allWrite) return true;
+      if (hasHiddenWriters) return false;
       const own = (await self("")).toLowerCase();
       return ADMINISTERS.includes((await permissionOf(own)) ?? "");
     },
   };
 }
 
-/** Whether all assignees may push. They include the members of every team, and only its members may list a team. */
-async function areAssigneesWriters({ api, path }: RepositoryApi): Promise<boolean> {
+interface Teams {
+  /** No team may only read, so every assignee may push. */
+  readonly allWrite: boolean;
+  /** Otherwise, the members of the teams that may push, as far as the token may list them. */
+  readonly writers: readonly string[];
+  /** There may be others, whose right even an administrator would not be told. */
+  readonly hasHiddenWriters: boolean;
+}
+
+async function readTeams({ api, path }: RepositoryApi): Promise<Teams> {
   const request = { path: `${path}/teams` };
   const reply = await api.send(request);
+  if (reply.status === 403) return { allWrite: false, writers: [], hasHiddenWriters: true };
   // A repository that a person owns has no teams.
-  if (reply.status === 405) return true;
-  return reply.status !== 403 && api.read(request, reply, z.array(teamSchema)).every(teamWrites);
+  const teams = reply.status === 405 ? [] : api.read(request, reply, z.array(teamSchema));
+  if (teams.every(teamWrites)) return { allWrite: true, writers: [], hasHiddenWriters: false };
+  const writers: string[] = [];
+  let hasHiddenWriters = false;
+  for (const { id, permission } of teams.filter(teamWrites)) {
+    const team = new RepositoryApi(api, `/teams/${id}`);
+    try {
+      writers.push(...(await team.list("/members", FULL_PAGE, (page) => api.parse(page, loginsSchema))));
+    } catch (error) {
+      // Only a team's own members may list it.
+      if (!hasStatus(error, 404) && !(error instanceof ApiError && error.code === "tracker_auth")) throw error;
+      hasHiddenWriters ||= !WRITES.includes(permission);
+    }
+  }
+  return { allWrite: false, writers, hasHiddenWriters };
 }
 
 function teamWrites({ permission, units_map }: z.infer<typeof teamSchema>): boolean {

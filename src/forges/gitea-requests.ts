@@ -123,7 +123,9 @@ async function missingRights(
     missing.push("read comments on requests (scope `read:issue`)");
   }
   if (!isNameless && !(await access.canTellWriters())) {
-    missing.push("see which reviewers may push (a team may only read, so the account must administer the repository)");
+    missing.push(
+      "see which reviewers may push (scope `read:organization`, a place in each team that may push, and admin access)",
+    );
   }
   if (!merges) return missing;
   if (!branch.user_can_merge)

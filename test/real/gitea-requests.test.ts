@@ -308,8 +308,8 @@ describe("merging and rights", () => {
       for (const member of members) await api("PUT", `/teams/${id}/members/${member}`);
     }
     const tracker = { kind: "gitea", provider: { base_url: gitea.url, repo: "acme/widgets" } };
-    async function answers() {
-      const { requests } = await forgeOf({ tracker }, gitea.accounts.rostrum.token);
+    async function answers(token = gitea.accounts.rostrum.token) {
+      const { requests } = await forgeOf({ tracker }, token);
       const missing = await requests.missingRights(null, true);
       return [await requests.mayPush("teammate"), await requests.mayPush("stranger"), ...missing];
     }
@@ -317,7 +317,10 @@ describe("merging and rights", () => {
     expect(await answers()).toEqual([true, false]);
     await addTeam("read", ["stranger", "teammate"]);
     expect(await answers()).toEqual([false, false, expect.stringContaining("which reviewers may push")]);
+    const token = await gitea.tokenFor("rostrum", "write:repository,write:issue,read:user,read:organization");
+    expect(await answers(token)).toEqual([true, false, expect.stringContaining("which reviewers may push")]);
     await api("PUT", "/repos/acme/widgets/collaborators/rostrum", { permission: "admin" });
-    expect(await answers()).toEqual([true, false]);
+    expect(await answers(token)).toEqual([true, false]);
+    expect(await (await forgeOf({ tracker }, token)).requests.mayPush("owner")).toBe(true);
   });
 });
