@@ -24,22 +24,23 @@ test.each(WORKFLOWS)("%s passes `check --strict`", async (path) => {
   expect(await json("check", "--strict")).toEqual({ ok: true, problems: [] });
 });
 
-test("the demo turns three issues into branches with passing tests, and leaves nothing in the home folder", async () => {
+test("the demo merges three issues, one through a conflict, and leaves nothing in the home folder", async () => {
   const env = { PATH: barePath(), HOME: scratch() };
   const { code, stdout, stderr, repository } = await demo(env);
   expect(code, stderr).toBe(0);
   expect(stdout).toContain("The agent is a small script");
   expect(stderr).toMatch(/R-3 verify failed.*back to execute/);
+  expect(stderr.match(/R-[12] the work goes back to execute for conflicts/g)).toHaveLength(1);
   expect(stderr).not.toContain("warning");
 
   const run = (cwd, program, ...args) => execFileSync(program, args, { cwd, env, encoding: "utf8" }).trim();
-  for (const [index, name] of ["slug", "countWords", "truncate"].entries()) {
-    const branch = `rostrum/R-${index + 1}`;
-    expect(run(repository, "git", "diff", "--name-only", "main", branch)).toBe(`src/text.js\ntest/${name}.test.js`);
-    const clone = scratch();
-    run(clone, "git", "clone", "--quiet", "--branch", branch, repository, ".");
-    expect(run(clone, "node", "--test", "--test-reporter=tap")).toContain("# pass 4");
-  }
+  const subjects = run(repository, "git", "log", "--format=%s", "main").split("\n");
+  expect(subjects.map((subject) => subject.split(":")[0]).sort()).toEqual(["Add wordsmith", "R-1", "R-2", "R-3"]);
+  const changes = run(repository, "git", "show", "main:CHANGELOG.md").split("\n").slice(3);
+  expect(changes.sort()).toEqual(["- Fixed countWords.", "- Fixed slug."]);
+  const clone = scratch();
+  run(clone, "git", "clone", "--quiet", repository, ".");
+  expect(run(clone, "node", "--test", "--test-reporter=tap")).toContain("# pass 6");
   expect(run(repository, "git", "status", "--porcelain")).toBe("");
   expect(readdirSync(env.HOME)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-// `npm start`: copies a small repository to a scratch folder, and has the built command work its three issues.
+// `npm start`: copies a small repository to a scratch folder, and has the built command work and merge its three issues.
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -30,6 +30,11 @@ function rostrum(...args) {
   return spawnSync(process.execPath, [cli, ...args], { cwd, env, stdio: "inherit" }).status ?? 1;
 }
 
+function allAreMerged() {
+  const { issues } = JSON.parse(execFileSync(process.execPath, [cli, "status", "--json"], { cwd, env }));
+  return issues.every(({ landing }) => landing?.state === "merged");
+}
+
 function makeRepository() {
   cpSync(here("repository"), cwd, { recursive: true });
   cpSync(here("issues.json"), join(scratch, "issues.json"));
@@ -49,12 +54,13 @@ if (spawnSync("git", ["--version"]).status !== 0) {
   process.exit(1);
 }
 
-console.log("Rostrum will work three issues of a small example repository, each on a branch of its own.");
+console.log("Rostrum will work three issues of a small example repository, each on a branch, and merge them.");
 console.log(
   onCodex
     ? "The agent is your own Codex: it spends tokens, and keeps its sessions in its own folder as usual."
     : "The agent is a small script (kind `command`), not a model, so no account is needed. It really edits the code.\n" +
-        "Its first fix of R-3 is wrong on purpose, to show the tests sending work back.",
+        "Its first fix of R-3 is wrong on purpose, to show the tests sending work back.\n" +
+        "R-1 and R-2 change the same line, so the second of them to be merged has a conflict to resolve.",
 );
 makeRepository();
 if (rostrum("doctor") !== 0) {
@@ -62,16 +68,20 @@ if (rostrum("doctor") !== 0) {
   process.exit(1);
 }
 process.exitCode = rostrum("issue", "import", "../issues.json") || rostrum("run");
+console.log("\n$ git log --oneline");
+git("--no-pager", "log", "--oneline");
+const merged = process.exitCode === 0 && allAreMerged();
+if (!merged) process.exitCode ||= 1;
 
 console.log(`
-${process.exitCode === 0 ? "Each branch passed `node --test`; main is untouched." : "Not every issue was finished."}
+${merged ? "All three are merged, each after `node --test` passed on top of main." : "Not every issue was merged; `rostrum explain ISSUE` says why."}
 The repository, its workspaces and Rostrum's state are all in this folder; delete it when you are done:
   ${scratch}
 
 Try next:
   cd ${quoted(cwd)}
   rostrum() { node ${quoted(cli)} "$@"; }
-  rostrum diff R-1          # the work
+  git show                  # the work that was merged last
   rostrum logs R-3          # what the agent was told, and what it answered
   rostrum serve --port 0    # the daemon, with its dashboard
   rostrum check             # after you misspell something in WORKFLOW.md

@@ -208,13 +208,13 @@ test("init, doctor, issue create and run give a branch with no file edited, and 
 test("the demo runs on Codex", async () => {
   const { env, model } = await withAgents((request) => {
     const [, name] = /Work on R-\d: (\w+)/.exec(request.prompt);
-    return inOrder({ shell: `echo '// ${name}' >> src/text.js && node test/text.test.js` }, DONE)(request);
+    return inOrder({ shell: `echo '// ${name}' > src/${name}.js && node test/text.test.js` }, DONE)(request);
   });
   const { code, stdout, stderr, repository } = await demo(env, "--codex");
   expect(code, stderr).toBe(0);
   expect(stdout).toContain("The agent is your own Codex");
   expect(stdout.match(/^R-\d +succeeded .* 240$/gm)).toHaveLength(3);
   expect(model.requests.flatMap(({ results }) => results)).toEqual(Array(3).fill(like(/pass 3/)));
-  const shown = execFileSync("git", ["show", "rostrum/R-3:src/text.js"], { cwd: repository, env, encoding: "utf8" });
+  const shown = execFileSync("git", ["show", "main:src/truncate.js"], { cwd: repository, env, encoding: "utf8" });
   expect(shown).toContain("// truncate");
 });

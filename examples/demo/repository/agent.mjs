@@ -1,11 +1,20 @@
 #!/usr/bin/env node
 // A stand-in for a coding agent: a prompt on stdin, edits in the current folder, a reply on stdout.
 // It is no model. It knows one fix for each of three functions, and makes a test of the issue's example.
-import { readFileSync, writeFileSync } from "node:fs";
+// It resolves a conflict in the changelog by keeping both sides.
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 
 const prompt = await text(process.stdin);
 const sentBack = prompt.includes("Your last try failed");
+
+const CONFLICT_MARKER = /^(<{7}|\|{7}|={7}|>{7}).*\n/gm;
+const changelog = readFileSync("CHANGELOG.md", "utf8");
+if (changelog.match(CONFLICT_MARKER)) {
+  writeFileSync("CHANGELOG.md", changelog.replace(CONFLICT_MARKER, ""));
+  console.log("I resolved the conflict in CHANGELOG.md, and kept both entries.");
+  process.exit(0);
+}
 
 const FIXES = {
   slug: '(title.toLowerCase().match(/[a-z0-9]+/g) ?? []).join("-")',
@@ -32,4 +41,5 @@ import { ${name} } from "../src/text.js";
 test("${name} gives what the issue asks for", () => assert.equal(${name}(${args}), ${expected}));
 `,
 );
+if (prompt.includes("Note it in CHANGELOG.md")) appendFileSync("CHANGELOG.md", `- Fixed ${name}.\n`);
 console.log(`I changed ${name} in src/text.js and added test/${name}.test.js.`);
