@@ -3,8 +3,19 @@ import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { inBatches, oneAtATime } from "../model/async.ts";
 import type { Issue } from "../model/issue.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
-import { awaitsComment, byAge, landingOf, lineOf, requestNumberOf, timeToNextLook } from "../scheduler/watching.ts";
-import { repositoryOf } from "../workspace/config.ts";
+import {
+  awaitsComment,
+  byAge,
+  changedBetween,
+  type Listing,
+  landingOf,
+  lineOf,
+  lookAfterMove,
+  requestNumberOf,
+  type Tips,
+  timeToNextLook,
+} from "../scheduler/watching.ts";
+import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { refsMatching } from "../workspace/git-objects.ts";
 import { compareWithBase } from "../workspace/update-branch.ts";
 import { readComments } from "./comments.ts";
@@ -12,6 +23,9 @@ import { Look } from "./land.ts";
 import type { LandingSources } from "./landing-facts.ts";
 import type { Fetcher } from "./pull-request.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
+
+/** A forge's times are in whole seconds, so a second change within this time may not show in its list. */
+const SETTLING_MS = 1000;
 
 export interface WatcherOptions {
   /** The version of the workflow that is current. */
@@ -31,12 +45,11 @@ export class Watcher {
   readonly #records = new Map<string, IssueRecord>();
   /** When each is to be looked at again, by `performance.now`. */
   readonly #nextLook = new Map<string, number>();
-  /** The `updated` of each request that the forge last listed. */
-  #updated = new Map<number, string>();
-  /** The requests that the last survey found changed. */
-  #justChanged: ReadonlySet<number> = new Set();
-  /** Each issue's branch and base, as the last survey found them. */
-  readonly #tips = new Map<string, { readonly head: string | undefined; readonly base: string | undefined }>();
+  /** Issues whose request has just changed, each with the time from which a look will see all of that change. */
+  readonly #settlesAt = new Map<string, number>();
+  /** What the last survey found. */
+  #listing: Listing = new Map();
+  readonly #tips = new Map<string, Tips>();
   readonly #inMergeOrder = oneAtATime();
 
   constructor(options: WatcherOptions) {
@@ -56,7 +69,7 @@ export class Watcher {
       const isWatched = state === "open" || (state === "closed" && record.pull_request !== null);
       const wanted = awaitsComment(record, workflow);
       if ((!isWatched && !wanted) || (only && !only.has(id))) {
-        for (const map of [this.#records, this.#nextLook, this.#tips]) map.delete(id);
+        for (const map of [this.#records, this.#nextLook, this.#settlesAt, this.#tips]) map.delete(id);
         return false;
       }
       this.#records.set(id, record);
@@ -70,8 +83,8 @@ export class Watcher {
   readonly survey: (key: null) => Promise<void> = inBatches(async () => {
     const now = performance.now();
     const first = this.#firstToWaitItsTurn();
-    const timely = [...this.#records.values()].filter(
-      ({ issue }) => (this.#nextLook.get(issue.id) ?? Number.NaN) <= now,
+    const timely = [...this.#records.values()].filter(({ issue }) =>
+      [this.#nextLook, this.#settlesAt].some((times) => (times.get(issue.id) ?? Number.POSITIVE_INFINITY) <= now),
     );
     this.#askFor(first ? [...timely, first] : timely);
     try {
@@ -92,7 +105,7 @@ export class Watcher {
     const sources = this.#sources();
     const { workflow, store } = sources.context;
     const others = (): Iterable<IssueRecord> => this.#records.values();
-    this.#nextLook.delete(issue.id);
+    this.#forgetTimes(issue.id);
     await new Look({ ...sources, host, signal, others, inMergeOrder: this.#inMergeOrder }, issue).take();
     if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
       await readComments(sources.context, issue, false).catch((error) => onFailure("could not read comments", error));
@@ -114,8 +127,14 @@ export class Watcher {
   /** Gives the ids of those that are at rest, the oldest first. */
   #markDue(records: readonly IssueRecord[]): string[] {
     const resting = records.filter(({ standing }) => isAtRest(standing)).sort(byAge);
-    for (const { issue } of resting) this.#nextLook.delete(issue.id);
+    for (const { issue } of resting) this.#forgetTimes(issue.id);
     return resting.map(({ issue }) => issue.id);
+  }
+
+  /** A look that starts now, or later, makes these times needless. */
+  #forgetTimes(id: string): void {
+    this.#nextLook.delete(id);
+    if ((this.#settlesAt.get(id) ?? 0) <= performance.now()) this.#settlesAt.delete(id);
   }
 
   /** The first in line, if it has yet to learn that. */
@@ -126,23 +145,19 @@ export class Watcher {
 
   async #surveyRequests(): Promise<void> {
     const { forge, workflow } = this.#options.current().context;
-    const numbered = [...this.#records.values()].filter(({ pull_request }) => pull_request !== null);
-    if (!forge || !workflow.pullRequest || numbered.length === 0) return;
-    const since = [...this.#updated.values()].sort().at(-1) ?? null;
-    const listed = await forge.requests.changed(since);
-    const before = this.#updated;
-    this.#updated = new Map(listed.map(({ number, updated }) => [number, updated]));
-    const changed = new Set(
-      listed.flatMap(({ number, updated }) =>
-        updated !== before.get(number) && (since === null || updated >= since) ? number : [],
-      ),
-    );
-    // A forge's times are in whole seconds, so a change that comes just after the last may not show. The look that
-    // follows the last one sees it.
-    const due = numbered.filter(
-      (record) => changed.has(requestNumberOf(record) ?? 0) || this.#justChanged.has(requestNumberOf(record) ?? 0),
-    );
-    this.#justChanged = since === null ? new Set() : changed;
+    const hasRequests = [...this.#records.values()].some(({ pull_request }) => pull_request !== null);
+    if (!forge || !workflow.pullRequest || !hasRequests) {
+      // The next listing would otherwise go back through all that has changed while nothing was watched.
+      this.#listing = new Map();
+      return;
+    }
+    const listed = await forge.requests.changed([...this.#listing.values()].sort().at(-1) ?? null);
+    const listing = new Map(listed.map(({ number, updated }) => [number, updated]));
+    const changed = changedBetween(this.#listing, listing);
+    this.#listing = listing;
+    // The records are taken anew, since a request may have been opened and looked at during the call.
+    const due = [...this.#records.values()].filter((record) => changed.has(requestNumberOf(record) ?? 0));
+    for (const { issue } of due) this.#settlesAt.set(issue.id, performance.now() + SETTLING_MS);
     this.#askFor(due);
   }
 
@@ -158,19 +173,22 @@ export class Watcher {
     const refs = fetched ? undefined : await refsMatching(repositoryOf(config), ["refs/heads", "refs/remotes"]);
     for (const record of open) {
       const { issue, workspace } = record;
-      const { head: known = null, waiting } = record.landing ?? {};
       const head = fetched ? fetched.tips.get(workspace?.branch ?? "") : refs?.get(`refs/heads/${workspace?.branch}`);
       const base = fetched ? fetched.base.commit : refs?.get(workspace?.base_ref ?? "");
-      const before = this.#tips.get(issue.id);
+      const look = lookAfterMove(record, this.#tips.get(issue.id), { head, base });
       this.#tips.set(issue.id, { head, base });
-      const hasMoved = head !== known && head !== before?.head;
-      if (!hasMoved && (base === before?.base || waiting?.kind === "turn")) continue;
-      // A base that moves under many quiet requests must not cost a look at the forge for each.
-      const isQuiet = !hasMoved && fetched && known && base && waiting?.kind === "person";
-      if (isQuiet && (await compareWithBase(repositoryOf(config), known, base)).conflicts.length === 0) continue;
-      this.#askFor([record]);
+      if (look === "no") continue;
+      const conflicting = look === "yes" ? undefined : await isConflicting(config, { head, base });
+      if (conflicting === undefined || conflicting === (look === "if_conflicting")) this.#askFor([record]);
     }
   }
+}
+
+/** Undefined if git cannot tell. The look that follows then says why. */
+async function isConflicting(config: WorkspaceConfig, { head, base }: Tips): Promise<boolean | undefined> {
+  if (head === undefined || base === undefined) return undefined;
+  const compared = await compareWithBase(repositoryOf(config), head, base).catch(() => undefined);
+  return compared && compared.conflicts.length > 0;
 }
 
 /** Differs when something has happened to an issue here that calls for a look. */

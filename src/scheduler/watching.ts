@@ -7,7 +7,9 @@ import { describeLandingAction } from "./landing.ts";
 
 /** The longest wait between two looks, in polling intervals. At the default interval it is an hour. */
 const MOST_POLLS_BETWEEN_LOOKS = 120;
-/** The same for an issue that waits for a comment, which no cheaper question would bring to light. */
+/** The shortest, for work that waits for something which prompts a look when it comes. */
+const FEWEST_POLLS_BETWEEN_PROMPTED_LOOKS = 4;
+/** The wait for an issue that waits for a comment, which no cheaper question would bring to light. */
 const POLLS_BETWEEN_COMMENT_LOOKS = 4;
 /** Work that has not moved for this long, as when a check hangs, lets younger work pass. */
 const LONGEST_TURN_MS = HOUR_MS;
@@ -42,7 +44,43 @@ export function timeToNextLook(record: IssueRecord, workflow: Workflow, now: num
   const kind = landing.waiting?.kind ?? "person";
   const quiet = now - landing.changed_at;
   const isPrompted = kind === "person" || kind === "turn" || kind === "conflict";
-  return Math.min(isPrompted ? quiet : quiet / 8, MOST_POLLS_BETWEEN_LOOKS * pollMs);
+  const delay = isPrompted ? Math.max(quiet * 8, FEWEST_POLLS_BETWEEN_PROMPTED_LOOKS * pollMs) : quiet / 8;
+  return Math.min(delay, MOST_POLLS_BETWEEN_LOOKS * pollMs);
+}
+
+/** The `updated` of each request that a forge has listed, by its number. */
+export type Listing = ReadonlyMap<number, string>;
+
+/** The requests that have changed from one listing to the next. With nothing listed before, any may have. */
+export function changedBetween(before: Listing, after: Listing): Set<number> {
+  const [oldest = ""] = [...before.values()].sort();
+  // A listing may reach further back than the one before it, and what only that brings in is not news.
+  const isNews = (number: number, updated: string): boolean =>
+    before.has(number) ? updated !== before.get(number) : updated >= oldest;
+  return new Set([...after].flatMap(([number, updated]) => (isNews(number, updated) ? number : [])));
+}
+
+/** The commits of an issue's branch and of its base; undefined for one that is gone. */
+export interface Tips {
+  readonly head: string | undefined;
+  readonly base: string | undefined;
+}
+
+/**
+ * Whether a move of the branch or its base calls for a look. A base that moves under many requests must not cost a look
+ * at the forge for each, so for work that is not about to be merged, git is asked first whether it conflicts.
+ */
+export function lookAfterMove(
+  { landing, pull_request }: IssueRecord,
+  before: Tips | undefined,
+  now: Tips,
+): "yes" | "no" | "if_conflicting" | "unless_conflicting" {
+  if (now.head !== landing?.head && (before === undefined || now.head !== before.head)) return "yes";
+  const waiting = landing?.waiting;
+  if (now.base === before?.base || waiting?.kind === "turn") return "no";
+  if (pull_request === null || waiting?.in_line) return "yes";
+  if (waiting?.kind === "conflict") return "unless_conflicting";
+  return waiting?.kind === "person" || waiting?.kind === "checks" ? "if_conflicting" : "yes";
 }
 
 /** The issues that are to be merged, the oldest first. */
