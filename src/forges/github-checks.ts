@@ -27,6 +27,7 @@ const workflowSchema = z.object({
   name: optionalText,
   workflow_id: z.int(),
   event: requiredText,
+  head_branch: optionalText,
   check_suite_id: optional(z.int()),
 });
 const runSchema = z.object({
@@ -61,10 +62,7 @@ export async function githubChecks(repository: RepositoryApi, commit: string): P
   const statuses = await repository.all(`${path}/status`, statusSchema, { key: "statuses" });
 
   // A workflow that ran again on the same commit leaves the check runs of its earlier run behind.
-  const isReplaced = (old: Workflow): boolean =>
-    workflows.some(
-      ({ id, workflow_id, event }) => workflow_id === old.workflow_id && event === old.event && id > old.id,
-    );
+  const isReplaced = (old: Workflow): boolean => workflows.some((later) => replaces(later, old));
   const isIn = (workflow: Workflow, run: Run): boolean => run.check_suite?.id === workflow.check_suite_id;
   const replaced = workflows.filter(isReplaced);
   const checks: Check[] = [];
@@ -108,6 +106,13 @@ async function workflowsOn(repository: RepositoryApi, head_sha: string): Promise
     if (hasStatus(error, 404)) return [];
     throw error;
   }
+}
+
+/** A run that was skipped, as one that a new label starts often is, says nothing against the result before it. */
+function replaces(later: Workflow, old: Workflow): boolean {
+  const isSame =
+    later.workflow_id === old.workflow_id && later.event === old.event && later.head_branch === old.head_branch;
+  return isSame && later.id > old.id && later.conclusion !== "skipped";
 }
 
 function stateOf({ status, conclusion }: Run | Workflow): Check["state"] {

@@ -13,7 +13,8 @@ import type { MergeAnswer, MergeOrder, Requests } from "./requests.ts";
 
 const REFUSALS = [403, 404, 405, 422];
 /** Refusals that pass by themselves. */
-const PASSING = /(base|head) branch was modified|merge already in progress/i;
+const PASSING =
+  /(base|head) branch was modified|merge already in progress|mergeability check has not yet completed|already in the queue/i;
 
 const changes = {
   path: "/pulls",
@@ -99,7 +100,8 @@ async function merge(
   if (await graphql.hasQueue(base)) {
     if (await graphql.isQueued(number)) return { kind: "queued" };
     const answer = await graphql.enqueue(pull.node_id, head);
-    return answer.kind === "refused" && (await read()).head.sha !== head ? { kind: "try_again" } : answer;
+    const passes = answer.kind === "refused" && (PASSING.test(answer.why) || (await read()).head.sha !== head);
+    return passes ? { kind: "try_again" } : answer;
   }
   const { api, path } = repository;
   const body = { sha: head, merge_method: method, ...commitText(pull, method) };
@@ -127,7 +129,7 @@ async function missingRights(repository: RepositoryApi, base: string | null, mer
   const commit = `/commits/${encodeURIComponent(base ?? default_branch)}`;
   const missing = await forbidden(repository, {
     "read pull requests and their reviews (Pull requests: read)": "/pulls",
-    "read check runs (Checks: read)": `${commit}/check-runs`,
+    "read check runs (Checks: read, which no fine-grained token has)": `${commit}/check-runs`,
     "read commit statuses (Commit statuses: read)": `${commit}/status`,
     "read workflows and their logs (Actions: read)": "/actions/runs",
   });

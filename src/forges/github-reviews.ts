@@ -13,15 +13,20 @@ const DECISIONS = new Map<string, Review["decision"]>([
 ]);
 
 export const writtenSchema = z.object({
-  user: optional(z.object({ login: requiredText, type: optionalText })),
+  user: z.object({ login: requiredText, type: requiredText }).nullable(),
   body: optionalText,
 });
-const reviewSchema = writtenSchema.extend({
-  id: z.int(),
-  state: requiredText,
-  commit_id: optionalText,
-  submitted_at: optional(timeSchema),
-});
+const reviewSchema = writtenSchema
+  .extend({
+    id: z.int(),
+    state: requiredText,
+    commit_id: optionalText,
+    submitted_at: optional(timeSchema),
+  })
+  .refine(({ state, submitted_at }) => state === "PENDING" || submitted_at !== null, {
+    path: ["submitted_at"],
+    error: "a submitted review must have a time",
+  });
 const commentSchema = writtenSchema.extend({
   id: z.int(),
   pull_request_review_id: optional(z.int()),
@@ -56,13 +61,20 @@ export async function githubReviews(
     const lineComment = { path, line: line ?? original_line, text: remark.text, thread };
     byReview.set(review, [...(byReview.get(review) ?? []), lineComment]);
   }
-  return reviews
-    .toSorted((a, b) => (a.submitted_at ?? 0) - (b.submitted_at ?? 0))
-    .flatMap(({ id, state, commit_id: commit, ...written }) => {
-      const decision = DECISIONS.get(state);
-      if (decision === undefined) return [];
-      return [{ ...toRemark(written), id: String(id), decision, commit, comments: byReview.get(id) ?? [] }];
-    });
+  const inOrder = reviews
+    .filter(({ id }) => submitted.has(id))
+    .toSorted((a, b) => (a.submitted_at ?? 0) - (b.submitted_at ?? 0));
+  return inOrder.flatMap(({ id, state, commit_id: commit, ...written }, index) => {
+    // An approval does not come back when its author's later decision is dismissed. Its comments still stand.
+    const isWithdrawn =
+      state === "APPROVED" &&
+      inOrder
+        .slice(index + 1)
+        .some((later) => later.user?.login === written.user?.login && !DECISIONS.has(later.state));
+    const decision = isWithdrawn ? "commented" : DECISIONS.get(state);
+    if (decision === undefined) return [];
+    return [{ ...toRemark(written), id: String(id), decision, commit, comments: byReview.get(id) ?? [] }];
+  });
 }
 
 /** An app's login ends in `[bot]`, which no person's can. A deleted account is shown as `ghost`. */

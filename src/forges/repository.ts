@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { ApiClient, ApiRequest, Query } from "../http/client.ts";
+import { type ApiClient, type ApiRequest, bodyOf, type Query } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
 import { allPages, type Page } from "../http/paging.ts";
 import type { Reply } from "../http/transport.ts";
@@ -14,6 +14,7 @@ export const PAGE_SIZE = 100;
 const GONE = [301, 404, 410];
 
 const records = z.array(z.unknown());
+const countSchema = z.object({ total_count: z.int() });
 
 /** A repository's part of a forge's REST API. Replies are cached by ETag, since a 304 costs none of GitHub's quota. */
 export class RepositoryApi {
@@ -77,8 +78,10 @@ export class RepositoryApi {
       const link = this.#nextQuery(request, reply);
       // A full last page stays the same when another comes to follow it, so a 304 would hide the new one.
       if (link === undefined && page.length >= PAGE_SIZE) this.#evict(this.api.address(request).href);
-      // Some of Gitea's lists give a count and no link.
-      const counted = page.length > 0 && seen < Number(reply.headers["x-total-count"]);
+      // Some of Gitea's lists give a count and no link. GitHub promises only a count for a commit's statuses.
+      const countInBody =
+        link === undefined && page.length === PAGE_SIZE && countSchema.safeParse(bodyOf(reply)).data?.total_count;
+      const counted = page.length > 0 && seen < Number(reply.headers["x-total-count"] ?? countInBody);
       const next = link ?? (counted ? this.api.address({ path, query: { ...query, page: pages + 1 } }).search : null);
       return { records: page, next: isLastNeeded?.(page) ? null : next };
     };

@@ -111,7 +111,9 @@ test("landing on a forge needs the token's rights, and is told what would hold u
   expect((await verified.doctor()).landing).toBe("ok: work is merged into the forge's default branch once it is green");
 
   forge.intercept = ({ path }) => (path.endsWith("/check-runs") ? { status: 403 } : undefined);
-  expect((await doctor()).landing).toBe("failed: the token must be able to read check runs (Checks: read)");
+  expect((await doctor()).landing).toBe(
+    "failed: the token must be able to read check runs (Checks: read, which no fine-grained token has)",
+  );
 });
 
 test("a tracker's warning is part of its check", async () => {

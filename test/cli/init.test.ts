@@ -81,7 +81,7 @@ test("flags decide, and a command stays exactly as it was typed", async () => {
 test("a forge is read from the remote, without its password", async () => {
   const { git, json, workflow, read } = repository({});
   git("remote", "add", "origin", "https://me:hunter2@github.com/acme/widgets.git");
-  expect((await json("init", "--tracker", "github")).notes.join()).toContain("GITHUB_TOKEN");
+  expect((await json("init", "--tracker", "github")).notes.join()).toMatch(/GITHUB_TOKEN.*classic token/);
   expect(workflow()).toMatchObject({ tracker: { provider: { repo: "acme/widgets" } }, pullRequest: { draft: false } });
   expect(workflow()).toMatchObject({ tracker: { comments: true }, landing: { merge: "manual" } });
   expect(read("WORKFLOW.md")).not.toContain("hunter2");

@@ -106,3 +106,48 @@ test("GraphQL is found beside the REST API", () => {
   expect(graphqlUrl("https://api.github.com")).toBe("https://api.github.com/graphql");
   expect(graphqlUrl("https://git.example.com/api/v3/")).toBe("https://git.example.com/api/graphql");
 });
+
+test.each([{ conclusion: "skipped" }, { conclusion: "success", head_branch: "other" }])(
+  "a later run with %j hides no failure",
+  async (fields) => {
+    const { server, team, number, head, states } = await withRequest("github");
+    team.job(number, { state: "failed", suite: 1 });
+    server.workflows = [
+      workflow(head, 1, { conclusion: "failure", head_branch: "change" }),
+      workflow(head, 2, { head_branch: "change", ...fields }),
+    ];
+    expect(await states()).toEqual({ unit: "failed" });
+  },
+);
+
+test("statuses past the first page are found by their count", async () => {
+  const { team, head, states } = await withRequest("github");
+  for (let index = 0; index < 100; index++) team.check(head, { name: `check ${index}`, state: "passed" });
+  team.check(head, { name: "last", state: "failed" });
+  expect(await states()).toMatchObject({ last: "failed" });
+});
+
+test.each(["approved", "changes_requested"])("dismissing a later %s brings no approval back", async (decision) => {
+  const { team, requests, number } = await withRequest("github");
+  team.review(number, "teammate", { decision: "approved" });
+  team.review(number, "teammate", { decision });
+  team.dismiss(number, "teammate");
+  expect(await requests.reviews(number)).toMatchObject([{ decision: "commented" }]);
+});
+
+test.each([{ submitted_at: "soon" }, { submitted_at: undefined }, { user: {} }, { user: { login: "ci[bot]" } }])(
+  "a review with %o is refused, since its order or its author would be a guess",
+  async (fields) => {
+    const { server, requests, number } = await withRequest("github");
+    const user = { login: "someone", type: "User" };
+    const review = { id: 1, user, state: "CHANGES_REQUESTED", submitted_at: "2026-01-01T00:00:00Z", ...fields };
+    server.intercept = ({ path }) => (path.endsWith("/reviews") ? { body: [review] } : undefined);
+    await expect(requests.reviews(number)).rejects.toMatchObject({ code: "tracker_response" });
+  },
+);
+
+test("a queue that has yet to work out whether it can merge is tried again", async () => {
+  const { team, merge } = await withRequest("github");
+  team.useQueue().undecided = true;
+  expect(await merge()).toEqual({ kind: "try_again" });
+});

@@ -171,7 +171,8 @@ function checkRoutes({ query }, server, paged) {
         target_url: url,
         ...fields,
       });
-      return paged(latest(ref, false).map(show), "statuses");
+      // GitHub's specification gives this list no `Link` header.
+      return { body: paged(latest(ref, false).map(show), "statuses").body };
     },
     "GET /check-runs/*": onJob((job) => ({ body: showRun(job) })),
     "GET /check-runs/*/annotations": onJob((job) => paged(job.annotations ?? [])),
@@ -200,6 +201,10 @@ function answerGraphql({ query, variables }, team) {
     enqueuePullRequest({ input }) {
       const pull = team.pullAt(input.pullRequestId.replace("PR_", ""));
       if ((input.expectedHeadOid ?? pull.sha) !== pull.sha) throw new Error("The head is not the expected one");
+      if (team.obstacle(pull) === "undecided")
+        throw new Error(
+          "Pull request mergeability check has not yet completed and Pull request not in mergeable state",
+        );
       if (team.obstacle(pull)) throw new Error(REFUSALS[team.obstacle(pull)]);
       pull.queued = { method: "squash" };
       return { mergeQueueEntry: { id: `MQE_${pull.number}` } };

@@ -86,6 +86,8 @@ function notesOn(choices: Choices, found: DetectedProject): string[] {
     token !== undefined &&
       !process.env[token] &&
       `Set ${token} to a token that may write issues, code and pull requests, and read checks.`,
+    choices.tracker === "github" &&
+      "Use a classic token with `repo`, or a GitHub App's token: a fine-grained one cannot call the Checks API.",
   ].filter((note) => note !== false);
 }
 
