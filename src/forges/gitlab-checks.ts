@@ -15,7 +15,7 @@ const STATES = new Map<string, Check["state"]>([
 ]);
 /** The values of `failure_reason` that say nothing of the code. */
 const NOT_RUN =
-  /^(ci_quota_exceeded|no_matching_runner|stuck_pending_.*|runner_.*|(api|scheduler|data_integrity|archived|ip_restriction|protected_environment)_failure|stale_schedule|unmet_prerequisites|user_blocked|builds_disabled|deployment_rejected|insufficient_.*)$/;
+  /^(ci_quota_exceeded|no_matching_runner|stuck_pending_.*|runner_.*|(api|scheduler|data_integrity|archived|ip_restriction|protected_environment)_failure|stale_schedule|unmet_prerequisites|user_blocked|builds_disabled|deployment_rejected|failed_outdated_deployment_job|secrets_provider_not_found|.*_canceling|insufficient_.*)$/;
 const REQUEST_REF = /^refs\/merge-requests\/\d+\/(head|merge|train)$/;
 
 const pipelineSchema = z.object({
@@ -80,19 +80,24 @@ export function gitlabChecks(repository: RepositoryApi): (commit: string, number
   // Whatever could turn a passed pipeline's checks also changes the pipeline.
   const checksInPassed = remembered(Infinity, checksIn);
 
+  async function tests({ ref, sha }: Pipeline, commit: string): Promise<boolean> {
+    const kind = REQUEST_REF.exec(ref)?.[1];
+    if (sha === commit) return kind !== "train";
+    // A merged-results pipeline runs on a trial merge, whose second parent is the head that it tests.
+    return kind === "merge" && (await parentsOf(sha)).at(-1) === commit;
+  }
+
   return async (commit, number) => {
     const pipelines = await (number === undefined
       ? repository.all("/pipelines", pipelineSchema, { query: { sha: commit } })
       : repository.all(`/merge_requests/${number}/pipelines`, pipelineSchema));
     const newest = new Map<string, Pipeline>();
-    for (const pipeline of pipelines.toSorted((a, b) => a.id - b.id)) {
-      const kind = REQUEST_REF.exec(pipeline.ref)?.[1];
-      if (kind === "merge" || (pipeline.sha === commit && kind !== "train")) newest.set(seriesOf(pipeline), pipeline);
+    for (const pipeline of pipelines.toSorted((a, b) => b.id - a.id)) {
+      const series = seriesOf(pipeline);
+      if (!newest.has(series) && (await tests(pipeline, commit))) newest.set(series, pipeline);
     }
     const checks: Check[] = [];
-    for (const pipeline of newest.values()) {
-      // A merged-results pipeline runs on a trial merge, whose second parent is the head that it tests.
-      if (pipeline.sha !== commit && (await parentsOf(pipeline.sha)).at(-1) !== commit) continue;
+    for (const pipeline of [...newest.values()].toReversed()) {
       checks.push(...(await (pipeline.status === "success" ? checksInPassed : checksIn)(pipeline)));
     }
     return checks;

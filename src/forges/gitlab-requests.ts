@@ -43,11 +43,16 @@ const requestSchema = z.object({
 const settingsSchema = z.object({
   default_branch: requiredText,
   squash_option: optionalText,
-  merge_trains_enabled: z.boolean().catch(false),
-  merge_pipelines_enabled: z.boolean().catch(false),
+  /** Both are left out where the plan has no merge trains. */
+  merge_trains_enabled: z.boolean().nullish(),
+  merge_pipelines_enabled: z.boolean().nullish(),
 });
 const userSchema = z.object({ id: z.int(), username: requiredText });
-const memberSchema = z.object({ access_level: z.int(), state: optionalText });
+const memberSchema = z.object({
+  access_level: z.int(),
+  state: optionalText,
+  membership_state: z.string().default("active"),
+});
 const branchSchema = z.object({ protected: z.boolean(), can_push: z.boolean(), developers_can_merge: z.boolean() });
 
 type MergeRequest = z.infer<typeof requestSchema>;
@@ -115,17 +120,17 @@ async function changed(repository: RepositoryApi, since: string | null): Promise
 }
 
 function hasTrains(settings: z.infer<typeof settingsSchema>): boolean {
-  return settings.merge_trains_enabled && settings.merge_pipelines_enabled;
+  return settings.merge_trains_enabled === true && settings.merge_pipelines_enabled === true;
 }
 
 async function isOnTrain(repository: RepositoryApi, number: number): Promise<boolean> {
   return (await repository.lookUp(`/merge_trains/merge_requests/${number}`, z.object({ id: z.int() }))) !== undefined;
 }
 
-/** The account's access level, its groups' included; 0 if it is no member or is blocked. */
+/** The account's access level, its groups' included; 0 if it is no member, is blocked or awaits approval. */
 async function roleOf(repository: RepositoryApi, user: number): Promise<number> {
   const member = await repository.lookUp(`/members/all/${user}`, memberSchema);
-  return member?.state === "active" ? member.access_level : 0;
+  return member?.state === "active" && member.membership_state === "active" ? member.access_level : 0;
 }
 
 /** The project alone decides between a merge commit and a fast-forward, and may require or forbid squashing. */

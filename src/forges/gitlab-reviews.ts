@@ -11,6 +11,8 @@ const DECISIONS = new Map<string, Review["decision"]>([
   ["approved this merge request", "approved"],
   ["requested changes", "changes_requested"],
 ]);
+/** A reviewer's states after a request for changes was withdrawn or replaced, or a new review was asked for. */
+const WITHDRAWN = ["unreviewed", "approved", "unapproved"];
 /** The note of an approval is written in the background, and so may follow a push that the approval came before. */
 const NOTE_DELAY_MS = 10_000;
 
@@ -40,26 +42,21 @@ const approvalsSchema = z.object({
 const reviewerSchema = z.object({ user: userSchema, state: optionalText });
 
 type Note = z.infer<typeof noteSchema>;
+type Version = z.infer<typeof versionSchema>;
 
-/** What the notes do not say. Whatever changes it adds a system note. */
+/** What the notes do not say. */
 interface Standing {
   /** The heads that the request has had, the oldest first. */
-  readonly versions: readonly z.infer<typeof versionSchema>[];
+  readonly versions: readonly Version[];
   readonly approvals: z.infer<typeof approvalsSchema>["approved_by"];
   readonly reviewers: readonly z.infer<typeof reviewerSchema>[];
 }
 
 export function gitlabReviews(repository: RepositoryApi): (number: number) => Promise<Review[]> {
-  const standingAfter = remembered(Infinity, async (number: number, _lastNote: number): Promise<Standing> => {
-    const path = `/merge_requests/${number}`;
-    return {
-      approvals: (await repository.get(`${path}/approvals`, approvalsSchema)).approved_by,
-      reviewers: await repository.all(`${path}/reviewers`, reviewerSchema),
-      versions: (await repository.all(`${path}/versions`, versionSchema)).toSorted(
-        (a, b) => a.created_at - b.created_at,
-      ),
-    };
-  });
+  // Versions matter only for the time of a note, so they are read again only after a new one.
+  const versionsAfter = remembered(Infinity, async (path: string, _lastNote: number) =>
+    (await repository.all(`${path}/versions`, versionSchema)).toSorted((a, b) => a.created_at - b.created_at),
+  );
   const isBot = remembered(Infinity, async (id: number) => {
     const user = await repository.api.call({ path: `/users/${id}` }, z.object({ bot: z.boolean() }));
     return user.bot;
@@ -71,7 +68,8 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
   });
 
   return async (number) => {
-    const discussions = await repository.all(`/merge_requests/${number}/discussions`, discussionSchema);
+    const path = `/merge_requests/${number}`;
+    const discussions = await repository.all(`${path}/discussions`, discussionSchema);
     const notes = discussions.flatMap((discussion) => discussion.notes).toSorted((a, b) => a.id - b.id);
     const threads = discussions
       .map((discussion) => discussion.notes.filter((note) => !note.system && !note.internal))
@@ -80,7 +78,15 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
     const decided = notes.filter((note) => note.system && DECISIONS.has(note.body));
     if (onLines.length === 0 && decided.length === 0) return [];
 
-    const standing = await standingAfter(number, notes.at(-1)?.id ?? 0);
+    const latest = [...new Map(decided.map((note) => [note.author.id, note])).values()];
+    // An approval can be reset, and a request for changes withdrawn, without a note. So neither is remembered.
+    const standing: Standing = {
+      approvals: latest.every(asksForChanges)
+        ? []
+        : (await repository.get(`${path}/approvals`, approvalsSchema)).approved_by,
+      reviewers: latest.some(asksForChanges) ? await repository.all(`${path}/reviewers`, reviewerSchema) : [],
+      versions: await versionsAfter(path, notes.at(-1)?.id ?? 0),
+    };
     const reviews: Review[] = [];
     for (const thread of onLines) {
       const position = thread[0]?.position;
@@ -98,8 +104,8 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
       }
     }
     const general = threads.filter((thread) => !onLines.includes(thread)).flat();
-    for (const note of decided) {
-      const decision = standingDecision(note, decided, standing);
+    for (const note of latest) {
+      const decision = standingDecision(note, standing);
       if (decision === undefined) continue;
       const text = decision.decision === "approved" ? "" : reasonsFor(note, decided, general);
       reviews.push({ ...(await toRemark(note)), ...decision, text, id: String(note.id), comments: [] });
@@ -108,16 +114,19 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
   };
 }
 
-/** Undefined if the decision was replaced, withdrawn or reset. */
-function standingDecision(
-  { id, author, body, created_at }: Note,
-  decided: readonly Note[],
-  standing: Standing,
-): Pick<Review, "decision" | "commit"> | undefined {
-  if (decided.some((other) => other.author.id === author.id && other.id > id)) return undefined;
-  if (DECISIONS.get(body) === "changes_requested") {
-    const stands = standing.reviewers.some(({ user, state }) => user.id === author.id && state === "requested_changes");
-    return stands ? { decision: "changes_requested", commit: headAt(standing, created_at) } : undefined;
+function asksForChanges({ body }: Note): boolean {
+  return DECISIONS.get(body) === "changes_requested";
+}
+
+/** Undefined if the decision was withdrawn or reset. */
+function standingDecision(note: Note, standing: Standing): Pick<Review, "decision" | "commit"> | undefined {
+  const { author, created_at } = note;
+  if (asksForChanges(note)) {
+    // Its author need not be listed as a reviewer, and may have gone on to write more comments.
+    const withdrawn = standing.reviewers.some(
+      ({ user, state }) => user.id === author.id && WITHDRAWN.includes(state ?? ""),
+    );
+    return withdrawn ? undefined : { decision: "changes_requested", commit: headAt(standing, created_at) };
   }
   const approval = standing.approvals.find(({ user }) => user.id === author.id);
   if (approval === undefined) return undefined;

@@ -15,9 +15,10 @@ test("a manual pipeline hides no failed job, and what says nothing of the code h
   job("gate", "passed", { status: "manual" });
   job("deploy", "passed", { status: "created" });
   job("minutes", "failed", { failure_reason: "ci_quota_exceeded" });
+  job("outdated", "failed", { failure_reason: "failed_outdated_deployment_job" });
   expect(await states()).toEqual({
     ...{ unit: "failed", flaky: "passed", optional: "passed" },
-    ...{ gate: "not_run", deploy: "not_run", minutes: "not_run" },
+    ...{ gate: "not_run", deploy: "not_run", minutes: "not_run", outdated: "not_run" },
   });
 });
 
@@ -121,4 +122,58 @@ test("a token that may only read the API cannot merge", async () => {
   const { server, requests } = await withRequest("gitlab");
   server.scopes = ["read_api"];
   expect(await requests.missingRights(null, true)).toEqual(["merge (the api scope)"]);
+});
+
+test("a request for changes stands until it is withdrawn, whatever else its author's state is", async () => {
+  const { server, team, requests, number } = await withRequest("gitlab");
+  const decisions = async () => (await requests.reviews(number)).map((review) => review.decision);
+  team.review(number, "teammate", { decision: "changes_requested" });
+  team.draftReview(number, "teammate", {});
+  expect(await decisions()).toEqual(["changes_requested"]);
+  team.review(number, "teammate", { decision: "commented", text: "One more thing." });
+  expect(await decisions()).toEqual(["changes_requested"]);
+  server.intercept = ({ path }) => (path.endsWith("/reviewers") ? { body: [] } : undefined);
+  expect(await decisions()).toEqual(["changes_requested"]);
+});
+
+test("a reviewer's state that changes without a note is noticed", async () => {
+  const { team, requests, number } = await withRequest("gitlab");
+  team.review(number, "teammate", { decision: "changes_requested" });
+  expect(await requests.reviews(number)).toHaveLength(1);
+  team.dismiss(number, "teammate");
+  expect(await requests.reviews(number)).toEqual([]);
+});
+
+test("a later pipeline for another head does not hide the head's own", async () => {
+  const { team, requests, number, head: old } = await withRequest("gitlab");
+  const head = team.push(number);
+  const pipeline = { ref: `refs/merge-requests/${number}/merge`, source: "merge_request_event" };
+  const trial = (sha) => team.git(["commit-tree", "-p", "main", "-p", sha, "-m", "Trial", `${sha}^{tree}`]);
+  team.job(number, { state: "failed", commit: trial(head), pipeline });
+  team.job(number, { state: "passed", commit: trial(old), pipeline });
+  expect(await requests.checks(head, number)).toMatchObject([{ state: "failed" }]);
+});
+
+test("a member who awaits approval is not trusted", async () => {
+  const { server, team, requests } = await withRequest("gitlab");
+  const body = { access_level: 30, state: "active", membership_state: "awaiting" };
+  server.intercept = ({ path }) => (path.includes("/members/") ? { body } : undefined);
+  expect(await requests.mayPush(team.logins.teammate)).toBe(false);
+});
+
+test("a project without the train's settings has none, and unreadable ones merge nothing", async () => {
+  const { server, team, requests, number, merge } = await withRequest("gitlab");
+  server.settings = { merge_trains_enabled: undefined, merge_pipelines_enabled: undefined };
+  expect(await requests.hasQueue("main")).toBe(false);
+  server.settings = { merge_trains_enabled: "yes", merge_pipelines_enabled: true };
+  await expect(merge()).rejects.toMatchObject({ code: "tracker_response" });
+  expect(team.pullAt(number).state).toBe("open");
+});
+
+test("an approval that is reset without a note no longer counts", async () => {
+  const { server, team, requests, number } = await withRequest("gitlab");
+  team.review(number, "teammate", { decision: "approved" });
+  expect(await requests.reviews(number)).toMatchObject([{ decision: "approved" }]);
+  server.intercept = ({ path }) => (path.endsWith("/approvals") ? { body: { approved_by: [] } } : undefined);
+  expect(await requests.reviews(number)).toEqual([]);
 });

@@ -23,10 +23,10 @@ describe.each(["github", "gitlab"])("%s", (kind) => {
     const poll = async () => {
       since = (await requests.changed(since))[0].updated;
     };
-    expect(await cost(look)).toBe({ github: 1, gitlab: 3 }[kind]);
+    expect(await cost(look)).toBe({ github: 1, gitlab: 4 }[kind]);
     expect(await cost(poll)).toBe({ github: 0, gitlab: 1 }[kind]);
     team.job(number, { name: "lint", state: "failed" });
-    expect(await cost(look)).toBe({ github: 1, gitlab: 4 }[kind]);
+    expect(await cost(look)).toBe({ github: 1, gitlab: 5 }[kind]);
     await forge.remote();
     server.requests.length = 0;
     await Promise.all([forge.remote(), forge.remote()]);

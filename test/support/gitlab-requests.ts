@@ -11,6 +11,7 @@ const OBSTACLES = {
   approval: "not_approved",
 };
 const DECISION_NOTES = { approved: "approved this merge request", changes_requested: "requested changes" };
+const REVIEWER_STATES = { approved: "approved", changes_requested: "requested_changes", commented: "reviewed" };
 
 const time = (at) => new Date(at).toISOString();
 const refuse = (status, message) => ({ status, body: { message } });
@@ -27,7 +28,9 @@ export function answerRequests(request, server, showPull) {
     ...noteRoutes(request, server, paged, user),
     ...pipelineRoutes(request, server, paged),
     "GET /members/all/*": onUser((login) =>
-      team.mayPush(login) ? { body: { ...user(login), access_level: 30 } } : refuse(404, "404 Not found"),
+      team.mayPush(login)
+        ? { body: { ...user(login), access_level: 30, membership_state: "active" } }
+        : refuse(404, "404 Not found"),
     ),
   };
   return (
@@ -136,7 +139,9 @@ function noteRoutes({ query, body }, server, paged, user) {
       .flatMap((review) => [
         review.text && note(review, { id: review.summaryId }),
         review.decision !== "commented" && note(review, { system: true, body: DECISION_NOTES[review.decision] }),
-        review.dismissed && note(review.dismissed, { system: true, body: "unapproved this merge request" }),
+        review.dismissed &&
+          review.decision === "approved" &&
+          note(review.dismissed, { system: true, body: "unapproved this merge request" }),
       ]);
     return [...threads, ...others.filter(Boolean).map((only) => [only])].sort(([a], [b]) => a.id - b.id);
   }
@@ -167,14 +172,15 @@ function noteRoutes({ query, body }, server, paged, user) {
         },
       };
     }),
-    "GET /merge_requests/*/reviewers": onPull(team, (pull) =>
-      paged(
-        team.decisions(pull).map(({ author, decision }) => ({
-          user: user(author),
-          state: decision === "approved" ? "approved" : "requested_changes",
-        })),
-      ),
-    ),
+    "GET /merge_requests/*/reviewers": onPull(team, (pull) => {
+      const states = new Map();
+      for (const { author, decision, dismissed, pending } of pull.reviews) {
+        const state = pending ? "review_started" : REVIEWER_STATES[decision];
+        if (states.get(author) === "approved" && decision === "commented") continue;
+        states.set(author, dismissed ? (decision === "approved" ? "unapproved" : "unreviewed") : state);
+      }
+      return paged([...states].map(([author, state]) => ({ user: user(author), state })));
+    }),
   };
 }
 
