@@ -25,7 +25,7 @@ import type { Executor } from "./execute-run.ts";
 import { claim, type Dispatch, executeRun, noteRateLimit } from "./execute-run.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
-import { syncTracker } from "./sync-tracker.ts";
+import { callOff, syncTracker } from "./sync-tracker.ts";
 import { Watcher } from "./watcher.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 import { Refresher } from "./workflow-context.ts";
@@ -215,6 +215,8 @@ export class Coordinator {
         return this.#task(decision.issue, () => this.#syncTracker(decision.issue));
       case "look":
         return this.#task(decision.issue, () => this.#watcher.look(decision.issue));
+      case "call_off":
+        return this.#callOff(decision.id);
       case "remove":
         return this.#task(decision.issue, () => this.#remove(decision.issue));
     }
@@ -299,6 +301,11 @@ export class Coordinator {
 
   #syncTracker(issue: Issue): Promise<Issue | undefined> {
     return syncTracker(this.#context, issue, () => this.#options.host.observers.drain(issue.id));
+  }
+
+  #callOff(id: string): void {
+    const brief = this.#context.store.journal.record(id)?.issue;
+    if (brief) this.#task(normalizeIssue(brief), () => callOff(this.#context, brief));
   }
 
   async #remove(issue: Issue): Promise<undefined> {

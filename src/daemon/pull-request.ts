@@ -42,12 +42,10 @@ export async function publishPullRequest(
   const warn = (message: string): void => emit({ type: "warning", message });
   const number = record.landing?.round ? requestNumberOf(record) : undefined;
   const state = number === undefined ? "open" : ((await forge.requests.read(number))?.state ?? "closed");
-  if (state !== "open") {
-    warn(`the pull request was ${state} during the round, so the round's work stays on ${branch}`);
-    return false;
-  }
+  if (state !== "open") warn(`the pull request was ${state} during the round, so the round's work stays on ${branch}`);
+  if (state === "merged") return false;
   const { fetched, namesTaken } = await unlessAborted(fetcher(branch), canceled);
-  if (fetched === null) return false;
+  if (fetched === null || (state === "closed" && !fetched.tips.has(branch))) return false;
 
   const isOurs = await mergeRemoteCommits(config, workspace, branch, fetched, warn);
   if ((await hasWork(config, workspace)) === false) {
@@ -64,6 +62,8 @@ export async function publishPullRequest(
     warn(`somebody else has pushed a branch ${workspace.branch}, so this one is now ${branch}`);
   }
   await pushBranch(config, branch, fetched, canceled);
+  // The request stays closed. Its causes have had their round, so whoever reopens it must find that round's work.
+  if (state === "closed") return true;
   const title = headline(issue.title);
   const url = await forge.propose(
     {

@@ -7,6 +7,7 @@ import { type Issue, includesName } from "../model/issue.ts";
 import {
   type AtRest,
   briefOf,
+  type IssueBrief,
   type IssueRecord,
   isAtRest,
   type PendingWrite,
@@ -14,7 +15,8 @@ import {
 } from "../model/record.ts";
 import { quoted } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
-import { hasChanged, hasMovedAway, needsTrackerSync } from "../scheduler/wait-reasons.ts";
+import { summaryOf } from "../scheduler/state.ts";
+import { hasChanged, hasMovedAway, needsTrackerSync, whyToCallOff } from "../scheduler/wait-reasons.ts";
 import { asInReview, isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { lastReplyOf } from "./request-text.ts";
@@ -37,6 +39,30 @@ export async function syncTracker(
   if (hasMovedAway(context.store.journal.recordOrNew(issue).standing, latest, context.workflow))
     noteIssue(context, latest);
   return after ?? (changed ? issue : undefined);
+}
+
+/** Stops the round of an issue that is no longer wanted, and takes it out of the line. Gives the issue, unless it is gone. */
+export async function callOff(
+  { workflow, tracker, store }: WorkflowContext,
+  brief: IssueBrief,
+): Promise<Issue | undefined> {
+  const [issue] = await tracker.byIds([brief.id]);
+  store.transaction(() => {
+    const record = store.journal.recordOrNew(brief);
+    const { landing, standing } = record;
+    const why = whyToCallOff(summaryOf(record), issue ?? null, workflow);
+    if (why === undefined || landing === undefined) return;
+    const message = `Rostrum leaves it alone, since ${why}`;
+    const waiting = { kind: "issue", message, in_line: false } as const;
+    store.journal.append(brief, { type: "landing_waits", waiting, checks: landing.checks, time: Date.now() });
+    if (isAtRest(standing)) return;
+    const reason = `its round was called off, since ${why}`;
+    store.journal.append(brief, {
+      type: "standing_set",
+      standing: { kind: "stopped", reason, fingerprint: issue ? fingerprint(issue) : null, workflow_digest: "" },
+    });
+  });
+  return issue;
 }
 
 /** Shows in the tracker that the issue has come to rest. Until that is noted, a crash or an outage has it done again. */

@@ -86,10 +86,20 @@ export function afterRound(landing: Landing): Landing {
   };
 }
 
-/** A round that was parked stays, so that the rework takes up its merge and replies to its reviews. */
+/**
+ * A round that was parked stays, so that the rework takes up its merge and replies to its reviews. An accept is taken
+ * back, even if the rework then changes nothing.
+ */
 export function landingAfterRework(landing: Landing): Landing {
   const { round } = landing;
-  return { ...landing, rounds: {}, waiting: null, summary: null, round: round && { ...round, in_line: false } };
+  return {
+    ...landing,
+    rounds: {},
+    waiting: null,
+    summary: null,
+    accepted: null,
+    round: round && { ...round, in_line: false },
+  };
 }
 
 /** Work that is merged is complete, even if its issue was parked or stopped. */

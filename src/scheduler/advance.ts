@@ -10,7 +10,7 @@ import {
   type SchedulerState,
   standingOf,
 } from "./state.ts";
-import { hasChanged, hasMovedAway, needsTrackerSync, reasonToWait, whyNotToRun } from "./wait-reasons.ts";
+import { hasChanged, hasMovedAway, needsTrackerSync, reasonToWait, whyNotToRun, whyToCallOff } from "./wait-reasons.ts";
 
 /** An issue that was read longer ago is read again before a run is started on it. */
 const FRESH_MS = 5000;
@@ -83,8 +83,15 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
   for (const [id, { issue }] of state.seen) {
     const record = state.records.get(id);
     if (room <= 0) return;
-    if (!record || !issue || record.standing.kind === "running") continue;
+    if (!record || record.standing.kind === "running") continue;
     if (state.tasks.has(id) || state.needsRefresh.has(id) || state.notBefore.has(id)) continue;
+    if (whyToCallOff(record, issue, rules) !== undefined && state.trackerPausedUntil <= now) {
+      state.tasks.set(id, { kind: "sync_tracker" });
+      decisions.push({ type: "call_off", id });
+      room--;
+      continue;
+    }
+    if (!issue) continue;
     const needsSync =
       needsTrackerSync(record.standing) ||
       (record.writeDueAt ?? Number.POSITIVE_INFINITY) <= now ||

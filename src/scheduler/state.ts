@@ -14,7 +14,7 @@ export interface SeenIssue {
 }
 
 /** The part of an issue's record that scheduling depends on. */
-interface RecordSummary {
+export interface RecordSummary {
   readonly standing: Standing;
   readonly hasWorkspace: boolean;
   /** When the first pending write to the tracker is due; absent if there is none. */
@@ -23,6 +23,8 @@ interface RecordSummary {
   readonly isMoving?: boolean;
   /** Its next run is one that landing has asked for, for which the issue stays where `success` has put it. */
   readonly inRound?: boolean;
+  /** Its finished work is to be merged, and younger work waits behind it. */
+  readonly inLine?: boolean;
 }
 
 /** At most one thing is done for an issue at a time. */
@@ -102,6 +104,8 @@ export type Decision =
   /** Make the writes that the tracker is owed, and note how the issue then looks. */
   | { readonly type: "sync_tracker"; readonly issue: Issue }
   | { readonly type: "look"; readonly issue: Issue }
+  /** The issue is closed, gone or the like, so its round ends and it gives up its place in line. */
+  | { readonly type: "call_off"; readonly id: string }
   | { readonly type: "remove"; readonly issue: Issue };
 
 export function summaryOf({ standing, workspace, landing, pending_writes = [] }: IssueRecord): RecordSummary {
@@ -109,6 +113,7 @@ export function summaryOf({ standing, workspace, landing, pending_writes = [] }:
     standing,
     hasWorkspace: workspace !== null && !workspace.removed && workspace.mode !== "in_place",
     inRound: Boolean(landing?.round) && !isAtRest(standing),
+    inLine: landing?.waiting?.in_line,
     isMoving: pending_writes.some(({ write }) => write.kind === "move"),
     writeDueAt: pending_writes.length > 0 ? Math.min(...pending_writes.map(({ due_at }) => due_at)) : undefined,
   };

@@ -3,7 +3,7 @@ import { type Issue, includesName, normalizeName } from "../model/issue.ts";
 import { type AtRest, isAtRest, type Standing, wakesOnReturn } from "../model/record.ts";
 import { iso } from "../model/time.ts";
 import { whyIneligible, whyNotLanded } from "../workflow/eligibility.ts";
-import { type SchedulerRules, type SchedulerState, standingOf } from "./state.ts";
+import { type RecordSummary, type SchedulerRules, type SchedulerState, standingOf } from "./state.ts";
 
 export type WaitReason =
   | { readonly kind: "busy"; readonly task: "run" | "sync_tracker" | "remove" | "look" }
@@ -53,6 +53,20 @@ export function whyNotToRun(
   { tracker }: SchedulerRules,
 ): string | undefined {
   return issue && records.get(issue.id)?.inRound ? whyNotLanded(issue, tracker) : whyIneligible(issue, tracker);
+}
+
+/**
+ * Why an issue can no longer have the round or the merge that it is due. Left as it is, it would hold up the work behind
+ * it, and nothing would notice that a person has merged it. Null is an issue that is gone.
+ */
+export function whyToCallOff(
+  { inRound, inLine, writeDueAt }: RecordSummary,
+  issue: Issue | null,
+  { tracker }: Pick<SchedulerRules, "tracker">,
+): string | undefined {
+  if (issue === null) return inRound || inLine ? whyIneligible(issue, tracker) : undefined;
+  // A pending write may be about to reopen it.
+  return inRound && writeDueAt === undefined ? whyNotLanded(issue, tracker) : undefined;
 }
 
 /** Whether an issue at rest has changed since, or has a mended workflow. */
