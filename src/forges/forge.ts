@@ -62,10 +62,10 @@ export async function connectForge(settings: ForgeSettings, options: ConnectOpti
   const connection = connectionTo(settings, settings.section, options);
   switch (settings.kind) {
     case "github":
-      return (await import("./github.ts")).githubForge(connection, options.env);
+      return (await import("./github/forge.ts")).githubForge(connection, options.env);
     case "gitlab":
-      return (await import("./gitlab.ts")).gitlabForge(connection, options.env);
+      return (await import("./gitlab/forge.ts")).gitlabForge(connection, options.env);
     case "gitea":
-      return (await import("./gitea.ts")).giteaForge(connection, options.env);
+      return (await import("./gitea/forge.ts")).giteaForge(connection, options.env);
   }
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { giteaRepository } from "../forges/gitea.ts";
-import { giteaAccess } from "../forges/gitea-access.ts";
-import { FULL_PAGE } from "../forges/gitea-checks.ts";
+import { giteaAccess } from "../forges/gitea/access.ts";
+import { FULL_PAGE } from "../forges/gitea/checks.ts";
+import { giteaRepository } from "../forges/gitea/forge.ts";
 import type { RepositoryApi } from "../forges/repository.ts";
 import { optional, optionalText, requiredText } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";

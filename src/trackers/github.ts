@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { githubForge, githubRepository } from "../forges/github.ts";
+import { githubForge, githubRepository } from "../forges/github/forge.ts";
 import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
 import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
 import { hasStatus } from "../http/errors.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { gitlabRepository } from "../forges/gitlab.ts";
-import { escapeQuickActions, gitlabRequests } from "../forges/gitlab-requests.ts";
+import { gitlabRepository } from "../forges/gitlab/forge.ts";
+import { escapeQuickActions, gitlabRequests } from "../forges/gitlab/requests.ts";
 import { remembered, SETTINGS_MS } from "../forges/remembered.ts";
 import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
 import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { graphqlUrl } from "../../src/forges/github-graphql.ts";
+import { graphqlUrl } from "../../src/forges/github/graphql.ts";
 import { listen } from "../support/tracker-server.ts";
 import { withRequest } from "./scripted.ts";
 

@@ -1,9 +1,9 @@
 // A status links to its job by the run's number in the repository and the job's position in the run. The API gives a log
 // by the job's id, and lists runs only for the repository's owner. Any other account has to look for the run's id.
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, isSuccess } from "../http/client.ts";
-import { FULL_PAGE, JOB_PAGE } from "./gitea-checks.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { type ApiClient, type ApiRequest, isSuccess } from "../../http/client.ts";
+import type { RepositoryApi } from "../repository.ts";
+import { FULL_PAGE, JOB_PAGE } from "./checks.ts";
 
 /** How many ids each of the two searches asks for, before the log is given up. */
 const MOST_PROBES = 100;

@@ -1,12 +1,11 @@
 // Who may push. Gitea has no call that says so of another account, so the answer is put together from several.
 import * as z from "zod";
-import { optional, requiredText } from "../http/client.ts";
-import { ApiError, hasStatus } from "../http/errors.ts";
-import { FULL_PAGE } from "./gitea-checks.ts";
-import { RepositoryApi } from "./repository.ts";
+import { optional, requiredText } from "../../http/client.ts";
+import { ApiError, hasStatus } from "../../http/errors.ts";
+import { remembered, SETTINGS_MS } from "../remembered.ts";
+import { RepositoryApi } from "../repository.ts";
+import { FULL_PAGE } from "./checks.ts";
 
-/** How long an answer about accounts is kept. */
-const REMEMBER_MS = 5 * 60_000;
 const ADMINISTERS = ["admin", "owner"];
 const WRITES = ["write", ...ADMINISTERS];
 
@@ -28,29 +27,29 @@ export interface Access {
 
 export function giteaAccess(repository: RepositoryApi): Access {
   const { api } = repository;
-  const self = remembered(async () => (await api.call({ path: "/user" }, accountSchema)).login);
-  const assignees = remembered(() => repository.get("/assignees", loginsSchema));
-  const teams = remembered(() => readTeams(repository));
+  const self = remembered(SETTINGS_MS, async () => (await api.call({ path: "/user" }, accountSchema)).login);
+  const assignees = remembered(SETTINGS_MS, () => repository.get("/assignees", loginsSchema));
+  const teams = remembered(SETTINGS_MS, () => readTeams(repository));
   // Only an administrator may ask about others. The answer leaves out a team's right to push.
-  const permissionOf = remembered(async (login) => {
+  const permissionOf = remembered(SETTINGS_MS, async (login: string) => {
     const request = { path: `${repository.path}/collaborators/${encodeURIComponent(login)}/permission` };
     const reply = await api.send(request);
     return reply.status === 403 ? null : api.read(request, reply, permissionSchema).permission;
   });
   return {
-    self: () => self(""),
+    self,
     async mayPush(name) {
       const login = name.toLowerCase();
       // The assignees are the writers, and also the members of an organization's teams that may only read.
-      if (!(await assignees("")).includes(login)) return false;
-      const { allWrite, writers } = await teams("");
+      if (!(await assignees()).includes(login)) return false;
+      const { allWrite, writers } = await teams();
       return allWrite || writers.includes(login) || WRITES.includes((await permissionOf(login)) ?? "");
     },
     async canTellWriters() {
-      const { allWrite, hasHiddenWriters } = await teams("");
+      const { allWrite, hasHiddenWriters } = await teams();
       if (allWrite) return true;
       if (hasHiddenWriters) return false;
-      const own = (await self("")).toLowerCase();
+      const own = (await self()).toLowerCase();
       return ADMINISTERS.includes((await permissionOf(own)) ?? "");
     },
   };
@@ -89,16 +88,4 @@ async function readTeams({ api, path }: RepositoryApi): Promise<Teams> {
 
 function teamWrites({ permission, units_map }: z.infer<typeof teamSchema>): boolean {
   return ADMINISTERS.includes(permission) || WRITES.includes(units_map?.["repo.code"] ?? "");
-}
-
-/** Keeps each key's answer for some minutes. A failure is not kept. */
-function remembered<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const answers = new Map<string, { readonly value: T; readonly until: number }>();
-  return async (key) => {
-    const known = answers.get(key);
-    if (known !== undefined && performance.now() < known.until) return known.value;
-    const value = await ask(key);
-    answers.set(key, { value, until: performance.now() + REMEMBER_MS });
-    return value;
-  };
 }

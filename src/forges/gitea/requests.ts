@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, bodyOf, optionalText, requiredText } from "../http/client.ts";
-import { iso } from "../model/time.ts";
-import { type Access, giteaAccess } from "./gitea-access.ts";
-import { checksOn, FULL_PAGE } from "./gitea-checks.ts";
-import { JobLogs } from "./gitea-logs.ts";
-import { ReviewReader, userSchema } from "./gitea-reviews.ts";
-import type { RepositoryApi } from "./repository.ts";
-import type { ChangedRequest, MergeAnswer, MergeOrder, RequestState, Requests } from "./requests.ts";
+import { type ApiClient, type ApiRequest, bodyOf, optionalText, requiredText } from "../../http/client.ts";
+import { iso } from "../../model/time.ts";
+import type { RepositoryApi } from "../repository.ts";
+import type { ChangedRequest, MergeAnswer, MergeOrder, RequestState, Requests } from "../requests.ts";
+import { type Access, giteaAccess } from "./access.ts";
+import { checksOn, FULL_PAGE } from "./checks.ts";
+import { JobLogs } from "./logs.ts";
+import { ReviewReader, userSchema } from "./reviews.ts";
 
 /** Gitea runs git for each request that it lists, so the list that is polled is kept short. */
 const POLLED_PAGE = { limit: 20 };

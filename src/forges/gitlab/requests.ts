@@ -1,16 +1,16 @@
 // Landing's calls on GitLab. A 304 counts against its rate limit, so what cannot have changed is not asked again.
 import * as z from "zod";
-import { type ApiRequest, optionalText, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
-import type { Reply } from "../http/transport.ts";
-import { headline } from "../model/text.ts";
-import { iso } from "../model/time.ts";
-import { gitlabChecks, gitlabLog } from "./gitlab-checks.ts";
-import { gitlabReviews, noteSchema } from "./gitlab-reviews.ts";
-import { remembered, SETTINGS_MS } from "./remembered.ts";
-import type { RepositoryApi } from "./repository.ts";
-import { changedSince, forbidden, refusalIn, timeSchema } from "./request-answers.ts";
-import type { ChangedRequest, MergeAnswer, MergeOrder, Requests } from "./requests.ts";
+import { type ApiRequest, optionalText, requiredText } from "../../http/client.ts";
+import { hasStatus } from "../../http/errors.ts";
+import type { Reply } from "../../http/transport.ts";
+import { headline } from "../../model/text.ts";
+import { iso } from "../../model/time.ts";
+import { remembered, SETTINGS_MS } from "../remembered.ts";
+import type { RepositoryApi } from "../repository.ts";
+import { changedSince, forbidden, refusalIn, timeSchema } from "../request-answers.ts";
+import type { ChangedRequest, MergeAnswer, MergeOrder, Requests } from "../requests.ts";
+import { gitlabChecks, gitlabLog } from "./checks.ts";
+import { gitlabReviews, noteSchema } from "./reviews.ts";
 
 const [DEVELOPER, MAINTAINER] = [30, 40];
 /** A note leaves `updated_at` alone if that is under a minute old. The rest is for a difference between clocks. */

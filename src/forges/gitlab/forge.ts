@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, optional, optionalText, requiredText } from "../http/client.ts";
-import { ApiError } from "../http/errors.ts";
-import type { Connection } from "../http/providers.ts";
-import type { Env } from "../process/environment.ts";
-import type { Forge } from "./forge.ts";
-import { escapeQuickActions, gitlabRequests } from "./gitlab-requests.ts";
-import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
-import { remembered } from "./remembered.ts";
-import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "./repository.ts";
+import { type ApiClient, type ApiRequest, optional, optionalText, requiredText } from "../../http/client.ts";
+import { ApiError } from "../../http/errors.ts";
+import type { Connection } from "../../http/providers.ts";
+import type { Env } from "../../process/environment.ts";
+import type { Forge } from "../forge.ts";
+import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
+import { remembered } from "../remembered.ts";
+import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "../repository.ts";
+import { escapeQuickActions, gitlabRequests } from "./requests.ts";
 
 /** GitLab's API learns of a pushed branch in the background, which can take over half a minute. */
 const BRANCH_WAITS_MS = [500, 1000, 2000, 4000, 8000, 15_000, 30_000];

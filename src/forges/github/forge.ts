@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { optional, optionalText, requiredText, type Service } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
-import type { Connection } from "../http/providers.ts";
-import type { Env } from "../process/environment.ts";
-import type { Forge } from "./forge.ts";
-import { GithubGraphql, graphqlUrl, RATE_LIMITED } from "./github-graphql.ts";
-import { githubRequests } from "./github-requests.ts";
-import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
-import { remembered } from "./remembered.ts";
-import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "./repository.ts";
+import { optional, optionalText, requiredText, type Service } from "../../http/client.ts";
+import { hasStatus } from "../../http/errors.ts";
+import type { Connection } from "../../http/providers.ts";
+import type { Env } from "../../process/environment.ts";
+import type { Forge } from "../forge.ts";
+import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
+import { remembered } from "../remembered.ts";
+import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "../repository.ts";
+import { GithubGraphql, graphqlUrl, RATE_LIMITED } from "./graphql.ts";
+import { githubRequests } from "./requests.ts";
 
 const repositorySchema = z.object({ clone_url: requiredText, default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ sha: requiredText }) });

@@ -1,15 +1,15 @@
 // Landing's calls on GitHub. Reads use REST wherever it can answer, since a 304 costs no quota and GraphQL has none.
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
-import type { MergeMethod } from "../model/landing.ts";
-import { headline } from "../model/text.ts";
-import { githubChecks, githubLog } from "./github-checks.ts";
-import type { GithubGraphql } from "./github-graphql.ts";
-import { githubReviews, toRemark, writtenSchema } from "./github-reviews.ts";
-import { remembered, SETTINGS_MS } from "./remembered.ts";
-import type { RepositoryApi } from "./repository.ts";
-import { changedSince, forbidden, refusalIn, timeSchema } from "./request-answers.ts";
-import type { MergeAnswer, MergeOrder, Requests } from "./requests.ts";
+import { optional, optionalText, requiredText } from "../../http/client.ts";
+import type { MergeMethod } from "../../model/landing.ts";
+import { headline } from "../../model/text.ts";
+import { remembered, SETTINGS_MS } from "../remembered.ts";
+import type { RepositoryApi } from "../repository.ts";
+import { changedSince, forbidden, refusalIn, timeSchema } from "../request-answers.ts";
+import type { MergeAnswer, MergeOrder, Requests } from "../requests.ts";
+import { githubChecks, githubLog } from "./checks.ts";
+import type { GithubGraphql } from "./graphql.ts";
+import { githubReviews, toRemark, writtenSchema } from "./reviews.ts";
 
 const REFUSALS = [403, 404, 405, 422];
 /** Refusals that pass by themselves. */

@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { requiredText } from "../http/client.ts";
-import type { Connection } from "../http/providers.ts";
-import type { Env } from "../process/environment.ts";
-import type { Forge } from "./forge.ts";
-import { FULL_PAGE } from "./gitea-checks.ts";
-import { giteaRequests } from "./gitea-requests.ts";
-import { openedSchema, pullsSchema } from "./github.ts";
-import { type PullRequest, type PullRequestApi, propose } from "./pull-requests.ts";
-import { gitRemote, RepositoryApi } from "./repository.ts";
+import { requiredText } from "../../http/client.ts";
+import type { Connection } from "../../http/providers.ts";
+import type { Env } from "../../process/environment.ts";
+import type { Forge } from "../forge.ts";
+import { openedSchema, pullsSchema } from "../github/forge.ts";
+import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
+import { gitRemote, RepositoryApi } from "../repository.ts";
+import { FULL_PAGE } from "./checks.ts";
+import { giteaRequests } from "./requests.ts";
 
 const repositorySchema = z.object({ default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }) });

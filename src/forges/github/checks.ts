@@ -1,9 +1,9 @@
 // A commit's checks on GitHub, which come as check runs, as statuses, and as workflows that have no check run to show.
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
-import type { Check } from "../model/landing.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { hasStatus } from "../../http/errors.ts";
+import type { Check } from "../../model/landing.ts";
+import type { RepositoryApi } from "../repository.ts";
 
 /** By a check run's or a workflow's conclusion, or a status's state. */
 const STATES = new Map<string | null, Check["state"]>([

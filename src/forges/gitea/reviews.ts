@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
-import type { LineComment, Remark, Review } from "../model/landing.ts";
-import { FULL_PAGE } from "./gitea-checks.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { optional, optionalText, requiredText } from "../../http/client.ts";
+import type { LineComment, Remark, Review } from "../../model/landing.ts";
+import type { RepositoryApi } from "../repository.ts";
+import { FULL_PAGE } from "./checks.ts";
 
 /** The account as which Actions jobs write. */
 const ACTIONS_USER_ID = -2;

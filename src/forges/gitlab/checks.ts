@@ -1,10 +1,10 @@
 // A commit's checks on GitLab: the jobs and outside statuses of its newest pipelines. A pipeline's own status is not
 // enough, since `manual` can hide a failed job.
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
-import type { Check } from "../model/landing.ts";
-import { remembered } from "./remembered.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { optional, optionalText, requiredText } from "../../http/client.ts";
+import type { Check } from "../../model/landing.ts";
+import { remembered } from "../remembered.ts";
+import type { RepositoryApi } from "../repository.ts";
 
 const STATES = new Map<string, Check["state"]>([
   ["success", "passed"],

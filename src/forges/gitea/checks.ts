@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { optionalText } from "../http/client.ts";
-import { allPages, type Page } from "../http/paging.ts";
-import type { Check } from "../model/landing.ts";
-import type { RepositoryApi } from "./repository.ts";
+import { optionalText } from "../../http/client.ts";
+import { allPages, type Page } from "../../http/paging.ts";
+import type { Check } from "../../model/landing.ts";
+import type { RepositoryApi } from "../repository.ts";
 
 /** Asks for the largest page that a server with the default settings gives. */
 export const FULL_PAGE = { limit: 50 };

@@ -1,10 +1,10 @@
 // GitLab has no record of a review. Each note on a line is given as one, and so is each decision that still stands.
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../http/client.ts";
-import type { Remark, Review } from "../model/landing.ts";
-import { remembered } from "./remembered.ts";
-import type { RepositoryApi } from "./repository.ts";
-import { timeSchema } from "./request-answers.ts";
+import { optional, optionalText, requiredText } from "../../http/client.ts";
+import type { Remark, Review } from "../../model/landing.ts";
+import { remembered } from "../remembered.ts";
+import type { RepositoryApi } from "../repository.ts";
+import { timeSchema } from "../request-answers.ts";
 
 /** By the text of the system note that GitLab writes, which is not translated. */
 const DECISIONS = new Map<string, Review["decision"]>([

@@ -1,10 +1,10 @@
 // What GitHub tells only through GraphQL: resolved threads, the merge queue, and the name of an app's account.
 import * as z from "zod";
-import { type ApiClient, optional, optionalText, requiredText } from "../http/client.ts";
-import { ApiError } from "../http/errors.ts";
-import { allPages, nextCursor, type Page } from "../http/paging.ts";
-import type { JsonObject } from "../model/json.ts";
-import type { MergeAnswer } from "./requests.ts";
+import { type ApiClient, optional, optionalText, requiredText } from "../../http/client.ts";
+import { ApiError } from "../../http/errors.ts";
+import { allPages, nextCursor, type Page } from "../../http/paging.ts";
+import type { JsonObject } from "../../model/json.ts";
+import type { MergeAnswer } from "../requests.ts";
 
 /** A spent quota is an error inside a 200. */
 export const RATE_LIMITED = /"type":\s*"RATE_LIMIT(ED)?"/;
