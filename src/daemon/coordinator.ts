@@ -224,6 +224,8 @@ export class Coordinator {
 
   async #poll(): Promise<void> {
     const { tracker, workflow } = this.#context;
+    // Only a survey finds a request that has been reopened, and a batch must know of it before it can be done.
+    if (this.#options.batch !== null && !this.state.hasPolled) await this.#watcher.survey(null);
     try {
       this.#feed({ type: "polled", issues: await tracker.inStates(workflow.tracker.activeStates) });
     } catch (error) {

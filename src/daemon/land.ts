@@ -8,7 +8,6 @@ import { queueObservers } from "../machine/ports.ts";
 import { unlessAborted } from "../model/async.ts";
 import { messageOf } from "../model/error.ts";
 import type { EventPayload } from "../model/event.ts";
-import { applyEvent } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
 import type { Check, LandingWait } from "../model/landing.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
@@ -30,6 +29,7 @@ import { DONE_STATE } from "../trackers/local.ts";
 import { mergeIntoLocalBase } from "../workspace/local-merge.ts";
 import { type Fetched, mergeRemoteCommits, pushBranch } from "../workspace/remote.ts";
 import { mergeBaseIntoBranch } from "../workspace/update-branch.ts";
+import { headSeen } from "./landing-due.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 import { keepRequestCurrent } from "./pull-request.ts";
 import { lastReplyOf } from "./request-text.ts";
@@ -46,33 +46,6 @@ export interface LookOptions extends LandingSources {
   /** Runs `work` while no other change is being merged. */
   inMergeOrder<T>(work: () => Promise<T>): Promise<T>;
   readonly signal: AbortSignal;
-}
-
-/** What is due for an issue's finished work, with nothing done or stored. Undefined if it has none that is open. */
-export async function landingActionDue(sources: LandingSources, issue: Issue): Promise<LandingAction | undefined> {
-  const { workflow, store } = sources.context;
-  const stored = store.journal.recordOrNew(issue);
-  const landing = landingOf(stored);
-  if (!landing || stored.standing.kind !== "complete") return undefined;
-  if (landing.state === "merged") return { kind: "ended", state: "merged", commit: landing.commit };
-  const facts = await readLandingFacts(sources, issue, { ...stored, landing }).catch((error: unknown) =>
-    wait("forge", messageOf(error)),
-  );
-  const seen = headSeen(facts, { ...stored, landing });
-  const after = seen ? applyEvent(stored, seen) : stored;
-  const record = { ...after, landing: after.landing ?? landing };
-  const now = Date.now();
-  const ahead = aheadOf(record, lineOf(store.journal.recordsInLanding(), now));
-  const action = decideLanding(facts, { workflow, issue, record, ahead, now });
-  // Only trying tells whether a merge is refused, and the last try has told.
-  const { waiting } = landing;
-  return action.kind === "merge" && !seen && waiting?.kind === "refused" ? { kind: "waiting", wait: waiting } : action;
-}
-
-function headSeen(facts: LandingFacts, { landing }: LandingRecord): EventPayload | undefined {
-  if (facts.kind !== "open" || facts.head === landing.head) return undefined;
-  const pushed = landing.head !== null && !facts.sameWork.includes(landing.head);
-  return { type: "head_seen", head: facts.head, pushed, time: Date.now() };
 }
 
 export class Look {
@@ -158,8 +131,9 @@ export class Look {
     const seen = headSeen(work, before);
     if (seen) this.#emit(seen);
     this.#checks = work.checks;
-    // An action may follow, and the next head is expected to have these checks too.
-    if (work.checks.length > 0 && (seen || before.landing.checks.length === 0)) this.#noteWait(before.landing.waiting);
+    // An action may follow in place of a wait. It must find the work open, and the checks that the next head will have.
+    const hasNewChecks = work.checks.length > 0 && (seen || before.landing.checks.length === 0);
+    if (hasNewChecks || before.landing.state === "closed") this.#noteWait(before.landing.waiting);
     if (work.request === null) return;
     if (seen?.type === "head_seen" && seen.pushed) await this.#takeInPushes(before);
     await keepRequestCurrent(this.#options.context, this.#issue, work, this.#emit);

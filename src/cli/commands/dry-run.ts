@@ -1,5 +1,5 @@
 import { carriesOn, namedIssues } from "../../daemon/batch.ts";
-import { landingActionDue } from "../../daemon/land.ts";
+import { landingActionDue } from "../../daemon/landing-due.ts";
 import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import type { WorkflowContext } from "../../daemon/workflow-context.ts";
 import { localHost } from "../../machine/host.ts";

@@ -1,4 +1,4 @@
-import { landingActionDue } from "../../daemon/land.ts";
+import { landingActionDue } from "../../daemon/landing-due.ts";
 import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import { findIssue } from "../../daemon/workflow-context.ts";
 import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
