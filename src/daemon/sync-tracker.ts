@@ -87,10 +87,11 @@ async function announce(
     await observersDone();
     [after = issue] = await tracker.byIds([issue.id]);
   }
+  // With `comments`, people can only answer a question that they are shown.
+  const { comments, transitions } = workflow.tracker;
+  const reports = comments || Object.values(transitions).some((state) => state !== null);
   // Last, since it is the one write that would show twice if this task had to be done again.
-  const text =
-    Object.values(workflow.tracker.transitions).some((state) => state !== null) &&
-    commentOn(workflow, store.journal.recordOrNew(issue), standing);
+  const text = reports && commentOn(workflow, store.journal.recordOrNew(issue), standing);
   if (text) await attempt({ kind: "comment", text });
   noteIssue(context, after);
   return after;
