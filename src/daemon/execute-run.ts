@@ -19,12 +19,19 @@ import { endIfClosed, owesRound } from "../runner/sequence.ts";
 import { standingAfterRun } from "../scheduler/standing-after-run.ts";
 import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { repositoryOf } from "../workspace/config.ts";
+import { commitOf } from "../workspace/git-objects.ts";
 import type { BranchStart } from "../workspace/open.ts";
 import { refreshBranch } from "../workspace/refresh-branch.ts";
 import { readComments } from "./comments.ts";
 import type { Fetcher } from "./pull-request.ts";
 import { publishPullRequest } from "./pull-request.ts";
 import type { Refresher, WorkflowContext } from "./workflow-context.ts";
+
+const MOVED_IN_VERIFY: Outcome = {
+  status: "failed",
+  error: "the branch got a commit while it was being verified; no hook may commit when the work has not changed",
+};
 
 /** An issue that the scheduler has chosen to run, with all that its run needs from the coordinator. */
 export interface Dispatch {
@@ -113,9 +120,12 @@ async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome
   const { verifying } = recordOf(dispatch).progress;
   if (!verifying && !dispatch.reattached) await takeInComments(dispatch, false);
   const request = { runId, batchId, issue, record: recordOf(dispatch), tools, start };
+  const tipToVerify = verifying ? await tipOf(dispatch) : undefined;
   const outcome = await dispatch.executor.run(context.workflow, request, ports, canceled);
   if (outcome.rateLimit) dispatch.pause("agents", outcome.rateLimit.resetAt, outcome.error ?? "");
   if (outcome.status !== "succeeded") warnOfUnpublished(dispatch);
+  // As a failure it counts towards the budget. Otherwise each new commit would be verified in turn, without end.
+  if (outcome.status === "succeeded" && verifying && tipToVerify !== (await tipOf(dispatch))) return MOVED_IN_VERIFY;
   if (outcome.status !== "succeeded" || context.workflow.continuous || verifying) return outcome;
   const latest = await ports.refreshIssue().catch(() => undefined);
   warnOfUnanswered(dispatch, latest ?? null);
@@ -126,6 +136,11 @@ async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome
   const delivered = pullRequest ? await publish(dispatch, commit) : recordOf(dispatch).changed;
   if (delivered && commit) dispatch.emit({ type: "work_delivered", commit, time: Date.now() });
   return outcome;
+}
+
+function tipOf(dispatch: Dispatch): Promise<string | null> {
+  const repository = repositoryOf(workspaceConfigOf(dispatch.context.workflow, dispatch.host));
+  return commitOf(repository, `refs/heads/${recordOf(dispatch).workspace?.branch}`);
 }
 
 async function publish(dispatch: Dispatch, commit: string | null): Promise<boolean> {

@@ -58,17 +58,18 @@ export class Look {
     this.#issue = issue;
   }
 
-  /** Whatever goes wrong becomes what the work waits for, so only a failure of the store rejects. */
-  async take(): Promise<void> {
+  /** Whatever goes wrong becomes what the work waits for, so only a failure of the store rejects. False if something did. */
+  async take(): Promise<boolean> {
     const { signal } = this.#options;
     try {
-      for (let taken = 0; taken < MOST_ACTIONS; taken++) if (!(await this.#act(false))) return;
+      for (let taken = 0; taken < MOST_ACTIONS; taken++) if (!(await this.#act(false))) return true;
       this.#noteWait(wait("forge", "its branch or its base keeps moving, or the forge is not ready", true).wait);
     } catch (error) {
       if (error instanceof StoreError) throw error;
       if (!signal.aborted)
         this.#noteWait(wait("forge", messageOf(error), this.#record()?.landing.waiting?.in_line).wait);
     }
+    return false;
   }
 
   /** Takes one action. True if another may follow at once. */

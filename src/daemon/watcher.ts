@@ -26,6 +26,7 @@ import type { WorkflowContext } from "./workflow-context.ts";
 
 /** A forge's times are in whole seconds, so a second change within this time may not show in its list. */
 const SETTLING_MS = 1000;
+const POLLS_AFTER_FAILURE = 4;
 
 export interface WatcherOptions {
   /** The version of the workflow that is current. */
@@ -106,11 +107,16 @@ export class Watcher {
     const { workflow, store } = sources.context;
     const others = (): Iterable<IssueRecord> => this.#records.values();
     this.#forgetTimes(issue.id);
-    await new Look({ ...sources, host, signal, others, inMergeOrder: this.#inMergeOrder }, issue).take();
+    const finished = await new Look(
+      { ...sources, host, signal, others, inMergeOrder: this.#inMergeOrder },
+      issue,
+    ).take();
     if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
       await readComments(sources.context, issue, false).catch((error) => onFailure("could not read comments", error));
     }
-    const delay = timeToNextLook(store.journal.recordOrNew(issue), workflow, Date.now());
+    // A closed request has no next look, but the one that failed may have been prompted by its reopening.
+    const retry = finished ? undefined : POLLS_AFTER_FAILURE * workflow.pollMs;
+    const delay = timeToNextLook(store.journal.recordOrNew(issue), workflow, Date.now()) ?? retry;
     if (delay !== undefined) this.#nextLook.set(issue.id, performance.now() + delay);
   }
 

@@ -61,3 +61,15 @@ test("a rejection takes back an accept, even if the agent then changes nothing",
   await where.json("run");
   expect([(await where.status("R-1")).landing.state, where.git("show", "main:list")]).toEqual(["open", "first"]);
 });
+
+test("a request that is reopened during an outage is noticed afterwards", async () => {
+  const where = await inRound();
+  const { team, github } = where;
+  team.close(1000);
+  where.release("go");
+  await expect.poll(async () => (await where.status("GH-1")).landing.state).toBe("closed");
+  let refusals = 4;
+  github.intercept = ({ path }) => (path.endsWith("/pulls/1000") && refusals-- > 0 ? { status: 503 } : undefined);
+  github.pulls[0].state = "open";
+  await expect.poll(() => team.pullAt(1000).remarks).toHaveLength(1);
+});

@@ -121,3 +121,19 @@ test("with tracker.comments, a comment wakes an issue that changed nothing", asy
   expect((await where.json("run")).runs).toMatchObject([{ status: "succeeded", changed: true }]);
   expect(where.trace("prompt.2")).toContain("Please do change it.");
 });
+
+test("a hook that commits after every run cannot have the work verified without end", async () => {
+  const commit = "git -c user.name=T -c user.email=t@example.test commit -qm Log";
+  const where = await oneIssue(OWN_FILE, {
+    ...fast,
+    landing: { merge: "green" },
+    verify: "true",
+    budget: { max_attempts: 2 },
+    agent: { max_retry_backoff_ms: 50 },
+    hooks: { after_run: `echo ran >> log; git add log; ${commit}` },
+  });
+  await where.serve();
+  await expect
+    .poll(() => where.status("R-1"))
+    .toMatchObject({ standing: "parked", detail: expect.stringContaining("while it was being verified") });
+});
