@@ -42,8 +42,10 @@ export function timeToNextLook(record: IssueRecord, workflow: Workflow, now: num
   const landing = landingOf(record);
   if (landing?.state !== "open" || !isAtRest(record.standing)) return undefined;
   const kind = landing.waiting?.kind ?? "person";
-  const quiet = now - landing.changed_at;
-  const isPrompted = kind === "person" || kind === "turn" || kind === "conflict";
+  // Whom work waits behind changes with each merge, which is no reason to look at all the line again.
+  const quiet = now - (kind === "turn" ? landing.head_at : landing.changed_at);
+  const isChecking = landing.checks.some(({ state }) => state === "pending");
+  const isPrompted = !isChecking && (kind === "person" || kind === "turn" || kind === "conflict");
   const delay = isPrompted ? Math.max(quiet * 8, FEWEST_POLLS_BETWEEN_PROMPTED_LOOKS * pollMs) : quiet / 8;
   return Math.min(delay, MOST_POLLS_BETWEEN_LOOKS * pollMs);
 }

@@ -49,6 +49,12 @@ describe("the time to the next look", () => {
     expect(delays).toEqual([0, 2 * POLL, 120 * POLL]);
   });
 
+  test("does not start anew as the line moves, and is short while a check runs", () => {
+    const delay = (landing) => timeToNextLook(waiting("turn", { landing }), workflow, 16 * POLL);
+    expect(delay({ changed_at: 16 * POLL })).toBe(120 * POLL);
+    expect(delay({ checks: [{ name: "test", state: "pending" }] })).toBe(2 * POLL);
+  });
+
   test("stays at four polls for a question, if comments are read", () => {
     const asked = { standing: { kind: "parked", fingerprint: null, question: true } };
     expect(timeToNextLook(asked, workflow, HOUR)).toBe(4 * POLL);
