@@ -76,17 +76,18 @@ async function pushNewApi({ git }, version) {
   await git("push", "-q", "origin", "HEAD:main");
 }
 
-/** Runs the daemon until all is merged or nothing moves. Gives the requests, and the number of kills. */
+/** Runs the daemon until all is merged or its log falls silent. Gives the requests, and the number of kills. */
 async function liveTheWeek(repository, checkout) {
   const { teammate } = repository;
   const respond = ciAndReviews(repository);
   let daemon = checkout.serve();
-  let [kills, progress, movedAt] = [0, 0, performance.now()];
+  let [kills, logged, movedAt] = [0, 0, performance.now()];
   for (; ; await sleep(500)) {
     daemon.assertAlive();
     const pulls = await repository.pulls();
     const merged = pulls.filter((pull) => pull.merged).length;
-    if (pulls.length + merged > progress) [progress, movedAt] = [pulls.length + merged, performance.now()];
+    const progress = pulls.length + merged;
+    if (daemon.log.length !== logged) [logged, movedAt] = [daemon.log.length, performance.now()];
     if (merged >= ISSUES || performance.now() - movedAt > LONGEST_STALL_MS) return { pulls, kills };
     await respond(pulls);
     if (!(progress >= KILLS_AT[kills])) continue;
@@ -133,7 +134,7 @@ async function week(gitea) {
   const merged = pulls.filter((pull) => pull.merged).length;
   if (merged < ISSUES) {
     const left = (await checkout.issues()).filter(({ landing }) => landing?.state !== "merged");
-    for (const row of left) console.log(`  not merged: ${JSON.stringify(row)}`);
+    for (const { issue, standing, detail } of left) console.log(`  ${issue} is ${standing}: ${detail}`);
   }
   const { commits, red, incomplete } = await audit(repository, start);
   const rounds = (await checkout.events()).filter(({ type }) => type === "landing_round");
