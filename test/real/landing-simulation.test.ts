@@ -51,6 +51,11 @@ class Simulation {
     return this.team.pulls().filter((pull) => pull.state === state);
   }
 
+  /** One issue never gets what it waits for, and nobody merges or closes it, so that every run ends with a wait. */
+  isNeglected(pull) {
+    return this.nameOf(pull) === this.world.neglected;
+  }
+
   #intercept({ method, path }, response) {
     // After a failed read of an issue the daemon pauses for many seconds, which other tests cover.
     if (this.#fault.left > 0 && !/\/issues(\/\d{1,3}\b.*)?$/.test(path)) {
@@ -111,7 +116,7 @@ class Simulation {
     }
     for (const pull of this.pulls()) {
       this.startChecks(pull.sha);
-      if (this.merge !== "green" || this.nameOf(pull) !== this.world.neglected) continue;
+      if (this.merge !== "green" || !this.isNeglected(pull)) continue;
       this.checksOn(pull.sha).find(({ name }) => name === "lint").state = "canceled";
     }
   }
@@ -133,7 +138,7 @@ class Simulation {
 
   async #accept(pull) {
     const [name, time] = [this.nameOf(pull), Date.now()];
-    if (name === this.world.neglected) return;
+    if (this.isNeglected(pull)) return;
     const { message } = await this.where.json("accept", name);
     const commit = /^accepted (\w+)/.exec(message)?.[1];
     if (commit) this.accepted.push({ name, commit, time });
@@ -162,21 +167,17 @@ class Simulation {
         Object.assign(this.team.reply(pull.number, "teammate", { ...place, text }), { causes: [text] });
       },
     ],
-    [
-      "a teammate approves",
-      (pull) => this.nameOf(pull) !== this.world.neglected && this.#review(pull, "teammate", "approved"),
-      4,
-    ],
+    ["a teammate approves", (pull) => !this.isNeglected(pull) && this.#review(pull, "teammate", "approved"), 4],
     ["a person accepts", (pull) => this.#accept(pull)],
     [
       "a person merges",
       (pull) => {
-        if (this.team.obstacle(pull)) return;
+        if (this.isNeglected(pull) || this.team.obstacle(pull)) return;
         this.#merge(pull, { method: this.pick(["merge", "squash"]) });
         for (const { number } of this.pulls()) this.#raced.add(number);
       },
     ],
-    ["a person closes", (pull) => this.team.close(pull.number)],
+    ["a person closes", (pull) => this.isNeglected(pull) || this.team.close(pull.number)],
     ["a person reopens", () => Object.assign(this.pulls("closed")[0] ?? {}, { state: "open" }), 2],
     ["a webhook comes three times", (pull) => this.#deliverWebhooks(pull), 2],
     ...Object.keys(FAULTS).map((kind) => [
@@ -215,11 +216,11 @@ class Simulation {
     for (const pull of this.pulls()) {
       const last = pull.reviews.findLast(({ author }) => author === this.team.logins.teammate);
       const isApproved = last?.decision === "approved" && last.commit === pull.sha;
-      if (this.merge === "approved" && !isApproved && this.nameOf(pull) !== this.world.neglected)
+      if (this.merge === "approved" && !isApproved && !this.isNeglected(pull))
         this.#review(pull, "teammate", "approved");
     }
     // A command costs a process, so it is mostly put off until the forge shows that little is left.
-    const left = this.pulls().filter((pull) => this.nameOf(pull) !== this.world.neglected);
+    const left = this.pulls().filter((pull) => !this.isNeglected(pull));
     if (left.length > 0 && ++this.#rounds % 20 > 0) return left.map((pull) => `${this.nameOf(pull)} is not merged`);
     const { issues } = await this.where.json("status");
     return this.github.issues.flatMap(({ identifier }) =>
