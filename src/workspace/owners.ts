@@ -1,5 +1,5 @@
 // Gives each branch and each workspace one owner, among all the workflows and processes of a machine.
-import { existsSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { codeOf, WorkspaceError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
@@ -80,14 +80,18 @@ export function otherOwnerOf(
   return otherOwnerOf({ workflowFile }, path);
 }
 
-/** Gives the mark's owner: `owner`, unless another was first. A link is made and filled in one step, unlike a file. */
+/** Gives the mark's owner: `owner`, unless another was first. Linking a finished file makes and fills it in one step. */
 function claimMark(mark: string, owner: string): string {
+  const draft = `${mark}~${process.pid}`;
   mkdirSync(dirname(mark), { recursive: true });
+  writeFileSync(draft, owner);
   try {
-    symlinkSync(`owner:${owner}`, mark);
+    linkSync(draft, mark);
     return owner;
   } catch (error) {
     if (codeOf(error) !== "EEXIST") throw error;
-    return readlinkSync(mark).replace(/^owner:/, "");
+    return readFileSync(mark, "utf8");
+  } finally {
+    rmSync(draft, { force: true });
   }
 }

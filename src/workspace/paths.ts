@@ -20,7 +20,7 @@ export function unreadyMark(path: string): string {
   return `${path}~unready`;
 }
 
-/** A link beside a workspace, which names the workflow file that the workspace belongs to. */
+/** A file beside a workspace, which names the workflow file that the workspace belongs to. */
 export function ownerMark(path: string): string {
   return `${path}~owner`;
 }
