@@ -72,7 +72,8 @@ export class JobRunner {
       const over = new AbortController();
       const canceled = AbortSignal.any([this.#signals.stop, this.#outbox.broken, over.signal]);
       const { workflow, host } = this.#setup;
-      const ports = { coordinator: this.#coordinatorPort(), ...machinePorts(workflow, host, this.#request.runId) };
+      const coordinator = this.#coordinatorPort();
+      const ports = { coordinator, ...machinePorts(workflow, host, this.#request.runId, coordinator.emit) };
       const outcome = await runIssue(workflow, { ...this.#request, record }, ports, canceled);
       over.abort();
       onIdle();

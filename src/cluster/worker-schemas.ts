@@ -127,6 +127,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
   agent_text: event("agent_text", { agent: text, text }),
   agent_tool: event("agent_tool", { agent: text, name: text, detail: text }),
   tool_denied: event("tool_denied", { agent: text, name: text, detail: text }),
+  host_refused: event("host_refused", { host: text }),
   agent_notice: event("agent_notice", { agent: text, message: text }),
   rate_limits: event("rate_limits", { agent: text, snapshot: z.json() }),
   spent: event("spent", { step: text, agent: text, usage, cost_usd: nullableNumber }),

@@ -301,7 +301,12 @@ export function localExecutor(host: Host): Executor {
     detached: false,
     close: async () => {},
     run: (workflow, request, coordinator, canceled) =>
-      runIssue(workflow, request, { coordinator, ...machinePorts(workflow, host, request.runId) }, canceled),
+      runIssue(
+        workflow,
+        request,
+        { coordinator, ...machinePorts(workflow, host, request.runId, coordinator.emit) },
+        canceled,
+      ),
     cleanUp: (workflow, issue, record, emit) => cleanUp(host, { workflow, issue, record }, emit),
   };
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { trySandbox } from "../machine/confinement.ts";
 import { type Host, localHost, workspaceConfigOf } from "../machine/host.ts";
 import { oneAtATime } from "../model/async.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
@@ -107,7 +108,7 @@ export class Service {
     });
   }
 
-  /** Finds what `check` cannot, before any issue pays for it: a missing secret, root variable or base commit. */
+  /** Finds what `check` cannot, before any issue pays for it: a missing secret, root variable, base commit or sandbox. */
   async #prepare(workflow: Workflow, current?: WorkflowContext): Promise<WorkflowContext> {
     if (current && workflow.standalone) throw new RostrumError("needs_tracker", "a daemon needs a `tracker`");
     if (current && !isDeepStrictEqual(current.workflow.cluster, workflow.cluster)) {
@@ -115,6 +116,8 @@ export class Service {
     }
     const config = workspaceConfigOf(workflow, this.#host);
     if (config.mode === "worktree") await requireGit(repositoryOf(config));
+    // On a cluster, the workers run the commands.
+    if (workflow.cluster === null) await trySandbox(workflow, this.#host);
     const { pullRequest, workspace } = workflow;
     // A base that is fetched need not be here yet.
     const isLocal =

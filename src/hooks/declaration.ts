@@ -35,6 +35,8 @@ export type Hook = SkillHook | CommandHook;
 export interface RunnableHook extends CommandHook {
   readonly script: Template;
   readonly condition: Template | null;
+  /** It runs in the workflow's sandbox. */
+  readonly sandboxed: boolean;
 }
 
 export function declares(hooks: readonly Hook[], event: HookEvent): boolean {
@@ -42,7 +44,7 @@ export function declares(hooks: readonly Hook[], event: HookEvent): boolean {
 }
 
 /** The hook as the library and `--json` show it, without those locations. */
-export function asDeclared({ script: _, condition: __, ...hook }: RunnableHook): CommandHook {
+export function asDeclared({ script: _, condition: __, sandboxed: ___, ...hook }: RunnableHook): CommandHook {
   return hook;
 }
 

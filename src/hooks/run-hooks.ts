@@ -4,7 +4,7 @@ import type { Emit } from "../model/event.ts";
 import type { JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { CommandResult } from "../process/command.ts";
-import type { Env } from "../process/environment.ts";
+import type { Env, ExecContext } from "../process/environment.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { withLocation } from "../template/errors.ts";
 import type { Scope } from "../template/scope.ts";
@@ -24,6 +24,8 @@ export interface HookInvocation {
   /** Null if the issue has none on this machine. */
   readonly workspace: string | null;
   readonly env: Env;
+  /** Gives `work` the context in which a hook with `sandbox: true` runs. */
+  inSandbox<T>(cwd: string, env: Env, work: (context: ExecContext) => Promise<T>): Promise<T>;
   readonly emit: Emit;
   readonly signal?: AbortSignal;
   /** Reports an observer's stdout too, for a person who is trying it. */
@@ -72,9 +74,11 @@ async function runOne(hook: RunnableHook, invocation: HookInvocation, cwd: strin
   const stdin = `${JSON.stringify({ ...payload, issue: scope.issue ?? null })}\n`;
   // A transform's output is a whole prompt, so it must not be cut.
   const edgeBytes = kind === "transform" ? LIMITS.promptBytes : undefined;
-  const running = withLocation(hook.script, () =>
-    runScript(hook.script, scope, { cwd, env, hidden: [] }, { login, stdin, timeoutMs, signal, edgeBytes }),
-  );
+  const run = (context: ExecContext): Promise<CommandResult> =>
+    withLocation(hook.script, () =>
+      runScript(hook.script, scope, context, { login, stdin, timeoutMs, signal, edgeBytes }),
+    );
+  const running = hook.sandboxed ? invocation.inSandbox(cwd, env, run) : run({ cwd, env, hidden: [] });
   emit({ type: "hook_started", event, name });
   const result = await running;
   const shown =

@@ -20,6 +20,7 @@ import { Run } from "../runner/run.ts";
 import { buildScope } from "../template/scope.ts";
 import type { VerdictAction, Workflow } from "../workflow/workflow.ts";
 import { isRealFolder, removeWorkspace } from "../workspace/remove.ts";
+import { sandboxForHooks } from "./confinement.ts";
 import { type Host, workspaceConfigOf } from "./host.ts";
 import { hookInvocation, machinePorts, workspaceAt } from "./ports.ts";
 
@@ -58,7 +59,12 @@ export function reviewOutsideRun(
     tools: [],
   };
   return withOwnGuard(host, async (owned) => {
-    const run = new Run(workflow, request, { coordinator, ...machinePorts(workflow, owned, request.runId) }, signal);
+    const run = new Run(
+      workflow,
+      request,
+      { coordinator, ...machinePorts(workflow, owned, request.runId, emit) },
+      signal,
+    );
     const verdict = await reviewIssue(run, action).catch(outcomeOf);
     return "decision" in verdict ? verdict : { decision: "none", notes: verdict.error ?? "" };
   });
@@ -109,7 +115,7 @@ export function observeWithoutIssue(host: Host, call: CallWithoutIssue): void {
 }
 
 function invocationWithoutIssue(
-  { env }: Host,
+  host: Host,
   { workflow, batchId, event, payload, emit }: CallWithoutIssue,
 ): HookInvocation {
   const scopeWith: HookInvocation["scopeWith"] = (fields, cwd) =>
@@ -128,7 +134,8 @@ function invocationWithoutIssue(
       payload: fields,
     });
   const hooks = workflow.hooks.filter(({ operation }) => operation === event);
-  return { event, hooks, payload, scopeWith, workspace: null, env, emit };
+  const inSandbox = sandboxForHooks({ workflow, host, workspace: null, emit });
+  return { event, hooks, payload, scopeWith, workspace: null, env: host.env, inSandbox, emit };
 }
 
 /** With no service to own them, `work`'s processes get an owner and a guard of their own. */
@@ -171,7 +178,7 @@ export async function runCleanupHooks<E extends "after_run" | "before_remove">(
   payload: PayloadOf<E>,
   emit: Emit,
 ): Promise<void> {
-  const { commands } = machinePorts(context.workflow, host, randomUUID());
+  const { commands } = machinePorts(context.workflow, host, randomUUID(), emit);
   const ref = context.record.workspace;
   const warn = (message: string): void => emit({ type: "warning", message });
   const workspace = ref && (await workspaceAt(workspaceConfigOf(context.workflow, host), ref, warn));

@@ -4,13 +4,15 @@ import { join, resolve } from "node:path";
 import { openSession } from "../agents/open.ts";
 import { type HookInvocation, runHooks } from "../hooks/run-hooks.ts";
 import { runScript } from "../hooks/run-script.ts";
+import type { Emit } from "../model/event.ts";
 import type { WorkspaceRef } from "../model/record.ts";
-import { type ExecContext, ownedBy, withoutSecrets } from "../process/environment.ts";
+import { ownedBy } from "../process/environment.ts";
 import { ProcessTree } from "../process/process-tree.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import type { DryRunWorkspace } from "../runner/dry-run.ts";
 import type { HookCall, MachinePorts, Workspace } from "../runner/ports.ts";
 import { type RenderContext, scopeOf } from "../runner/render-context.ts";
+import { withLocation } from "../template/errors.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import {
   beginStep,
@@ -28,28 +30,42 @@ import { isReady, openWorkspace } from "../workspace/open.ts";
 import { workspaceKey } from "../workspace/paths.ts";
 import { startMerge } from "../workspace/start-merge.ts";
 import { findWorktree } from "../workspace/worktree.ts";
-import { type Host, secretsIn, workspaceConfigOf } from "./host.ts";
+import { Confinement, placeAt, sandboxForHooks } from "./confinement.ts";
+import { type Host, workspaceConfigOf } from "./host.ts";
 
 /** All processes that these ports start carry `runId` as a mark, by which they are ended. */
-export function machinePorts(workflow: Workflow, host: Host, runId: string): MachinePorts {
+export function machinePorts(workflow: Workflow, host: Host, runId: string, emit: Emit): MachinePorts {
   const config = workspaceConfigOf(workflow, host);
-  const secrets = secretsIn(workflow, host.env);
   const env = ownedBy(host.env, runId);
+  const confinement = new Confinement(workflow, { ...host, env }, emit);
   const markOf = (step: string): string => `${runId}.${workflow.steps.findIndex(({ name }) => name === step)}`;
-  /** Where code that a model wrote runs: without the tracker's secrets. */
-  const untrusted = (cwd: string, step?: string): ExecContext =>
-    withoutSecrets(cwd, step === undefined ? env : ownedBy(env, markOf(step)), secrets);
+  let opened: WorkspaceRef | null = null;
   return {
-    openSession: (agent, { cwd, ...options }) => openSession(agent, { ...options, context: untrusted(cwd) }),
+    async openSession(settings, { cwd, ...options }) {
+      const { agent, context } = await confinement.forAgent(settings, placeAt(cwd, opened, options.readOnly));
+      return openSession(agent, { ...options, context });
+    },
     commands: {
-      run: ({ step, script, scope, cwd, ...options }) => runScript(script, scope, untrusted(cwd, step), options),
-      runHooks: (call, signal) => runHooks({ ...hookInvocation({ ...host, env }, call), signal }),
+      async run({ step, script, scope, cwd, unconfined, ...options }) {
+        const marked = ownedBy(env, markOf(step));
+        const context = unconfined
+          ? confinement.outside(cwd, marked)
+          : await confinement.forCommand(placeAt(cwd, opened), marked);
+        return withLocation(script, () => runScript(script, scope, context, options));
+      },
+      runHooks: (call, signal) => runHooks({ ...hookInvocation({ ...host, env }, call, confinement), signal }),
       queueObservers: (call) => queueObservers(host, call),
-      endProcesses: async (step) => void (await new ProcessTree(step === undefined ? runId : markOf(step)).end()),
+      async endProcesses(step) {
+        await new ProcessTree(step === undefined ? runId : markOf(step)).end();
+        if (step === undefined) await confinement.close();
+      },
       inEmptyFolder: inTempFolder,
     },
     workspaces: {
-      open: async (options) => workspaceAt(config, await openWorkspace(config, options), options.warn),
+      async open(options) {
+        opened = await openWorkspace(config, options);
+        return workspaceAt(config, opened, options.warn);
+      },
       find: async (ref, warn) => (isReady(ref, config) ? workspaceAt(config, ref, warn) : undefined),
     },
   };
@@ -60,7 +76,11 @@ export function queueObservers(host: Host, call: HookCall): void {
 }
 
 /** Takes a copy of the context, so that hooks that run later see things as they are now. */
-export function hookInvocation(host: Host, { context, event, payload, emit }: HookCall): HookInvocation {
+export function hookInvocation(
+  host: Host,
+  { context, event, payload, emit }: HookCall,
+  confinement?: Confinement,
+): HookInvocation {
   const { workflow, issue, record, batchId, step } = context;
   const hooks = workflow.hooks.filter(({ operation }) => operation === event);
   const { workspace } = record;
@@ -75,6 +95,7 @@ export function hookInvocation(host: Host, { context, event, payload, emit }: Ho
     }),
     workspace: here ? workspace.path : workflow.workspace.mode === "in_place" ? workflow.dir : null,
     env: host.env,
+    inSandbox: sandboxForHooks({ workflow, host, workspace, emit, confinement }),
     emit,
   };
 }

@@ -109,6 +109,7 @@ const ROWS = {
   agent_text: { from: "run_report", stored: "transcript", shown: [], triggers: ["refresh_diff"], apply: null },
   agent_tool: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
   tool_denied: { from: "run_report", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
+  host_refused: { from: "run_report", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   agent_notice: { from: "run", stored: "transcript", shown: ["log"], triggers: [], apply: null },
   rate_limits: { from: "run", stored: "transcript", shown: [], triggers: [], apply: null },
   spent: { from: "run_report", stored: "at_once", shown: [], triggers: ["send_now"], apply: afterSpending },

@@ -36,6 +36,8 @@ interface Fields {
   agent_text: { agent: string; text: string };
   agent_tool: { agent: string; name: string; detail: string };
   tool_denied: { agent: string; name: string; detail: string };
+  /** The sandbox has refused a connection. `host` is the entry of `sandbox.hosts` that would allow it. */
+  host_refused: { host: string };
   agent_notice: { agent: string; message: string };
   rate_limits: { agent: string; snapshot: Json };
   spent: { step: string; agent: string; usage: Usage; cost_usd: number | null };

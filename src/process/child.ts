@@ -53,12 +53,18 @@ const FEW_CHILDREN = 4;
 
 let runningChildren = 0;
 
-/** Runs `script` in bash. `args` become `"$@"`. A login shell reads the user's profile first. */
-export function inShell(
-  script: string,
-  { cwd, env, hidden }: ExecContext,
-  { login = false, args = [] }: { login?: boolean; args?: readonly string[] } = {},
-): Launch {
+interface ShellOptions {
+  readonly login?: boolean;
+  readonly args?: readonly string[];
+}
+
+/** Runs `script` in bash, in the context's sandbox. `args` become `"$@"`. A login shell reads the user's profile first. */
+export function inShell(script: string, context: ExecContext, options: ShellOptions = {}): Launch {
+  const launch = bash(script, context, options);
+  return context.sandbox?.enter(launch) ?? launch;
+}
+
+function bash(script: string, { cwd, env, hidden }: ExecContext, { login = false, args = [] }: ShellOptions): Launch {
   const names = hidden.filter(isVariableName);
   const unset = names.length > 0 ? `unset ${names.join(" ")}; ` : "";
   // Without --norc, bash takes a socket on stdin for a remote login and reads ~/.bashrc.

@@ -1,4 +1,6 @@
+import type { Server } from "node:net";
 import { SHORTEST_SECRET } from "../model/limits.ts";
+import type { Launch } from "./child.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -8,6 +10,17 @@ export interface ExecContext {
   readonly env: Env;
   /** Variables that must stay unset, even if a shell profile exports them. */
   readonly hidden: readonly string[];
+  /** Absent outside a sandbox. */
+  readonly sandbox?: SandboxAccess;
+}
+
+export interface SandboxAccess {
+  /** Makes a launch run inside. */
+  enter(launch: Launch): Launch;
+  /** What Rostrum writes in this folder can be read inside, at the same path. */
+  readonly sharedDir: string;
+  /** A server of this process's that listens on a free port of the sandbox's loopback. The caller closes it. */
+  listen(): Promise<Server>;
 }
 
 /** Credentials, by the variables that hold them and by their values. */

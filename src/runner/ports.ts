@@ -73,6 +73,8 @@ export interface StepCommand {
   readonly script: Template;
   readonly scope: Scope;
   readonly cwd: string;
+  /** It runs outside the workflow's sandbox. */
+  readonly unconfined: boolean;
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
 }

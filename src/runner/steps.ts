@@ -150,7 +150,8 @@ function commandStep(context: StepContext, step: Step, { script, commits }: RunA
 
 async function runCommand({ run, workspace }: StepContext, step: Step, script: Template): Promise<StepEnd> {
   const { signal } = run;
-  const command = { step: step.name, script, scope: scopeOf(run), cwd: workspace.ref.path, signal };
+  const unconfined = step.action.kind === "run" && step.action.unconfined === true;
+  const command = { step: step.name, script, scope: scopeOf(run), cwd: workspace.ref.path, unconfined, signal };
   const timeoutMs = step.timeoutMs ?? COMMAND_TIMEOUT_MS;
   const verified = step.onlyAfterWork ? await workspace.commitOfFiles() : null;
   const result = await withLocation(script, () => run.ports.commands.run({ ...command, timeoutMs }));

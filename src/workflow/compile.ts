@@ -16,6 +16,7 @@ import { AgentCatalog } from "./agent-catalog.ts";
 import type { WorkflowFiles } from "./files.ts";
 import { type LocatedSkillHook, readHooks } from "./hooks.ts";
 import { checkLanding, readLanding } from "./landing.ts";
+import { readSandbox } from "./sandbox.ts";
 import * as schema from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import { readSteps } from "./steps.ts";
@@ -74,6 +75,7 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
     landing,
     server,
     cluster: cluster === undefined ? null : reader.section(schema.clusterSchema, cluster, ["cluster"], "warning"),
+    sandbox: readSandbox(document),
     // Last, when every file has been read.
     digest: digest(files.digest() + JSON.stringify(overrides)),
   };

@@ -30,7 +30,7 @@ interface WrittenHook {
 
 type HookEntry = z.output<typeof hookSchema>;
 
-const COMMAND_ONLY = ["name", "when", "timeout_ms", "continue_on_error", "template"] as const;
+const COMMAND_ONLY = ["name", "when", "timeout_ms", "continue_on_error", "template", "sandbox"] as const;
 
 /** Every hook that a workflow's text declares, in the order of their operations, and every problem with them. */
 export function parseHooks(body: string): { hooks: Hook[]; problems: Problem[] } {
@@ -142,6 +142,7 @@ function readEntry(
       verdict: false,
       source: "hooks",
       script: reader.template(at("command"), command, entry.template === false),
+      sandboxed: entry.sandbox ?? false,
       condition: when === undefined ? null : reader.template(at("when"), when),
     });
   }

@@ -51,6 +51,7 @@ function topLevelSections(): Record<schema.TopLevelKey, JsonSchema> {
     steps: steps(),
     task: steps(),
     verify: fromZod(schema.text),
+    sandbox: { anyOf: [fromZod(z.boolean()), fromZod(schema.sandboxSchema)] },
     budget: fromZod(schema.budgetSchema),
     pull_request: fromZod(schema.pullRequestSchema),
     landing: fromZod(schema.landingSchema),

@@ -90,6 +90,15 @@ export const landingSchema = z.union([z.boolean(), landingBlockSchema], {
   error: "must be true, false, or a map such as `{ merge: approved }`",
 });
 
+export const sandboxSchema = z.strictObject({
+  hosts: z
+    .array(text)
+    .default([])
+    .describe("The hosts that may be reached, such as `*.example.org` or `127.0.0.1:5432`."),
+  read: z.array(text).default([]).describe("Further files and folders that may be read."),
+  write: z.array(text).default([]).describe("Further folders that may be written."),
+});
+
 export const clusterSchema = z.strictObject({
   address: text.default("127.0.0.1:7233").describe("The Temporal server, as `host:port` or `$NAME`."),
   namespace: text.default("default").describe("The Temporal namespace."),
@@ -127,6 +136,7 @@ export const stepSchema = z.strictObject({
   on_reject: text.optional().describe("The earlier step that a rejection, or a failed `run`, goes back to."),
   max_rounds: count.default(DEFAULT_ROUNDS).describe("How often this step may reject before the issue is parked."),
   commit: z.boolean().default(false).describe("Commits what a `run` step's command changed."),
+  sandbox: z.boolean().optional().describe("With false, a `run` step runs outside the sandbox."),
   approve: z.boolean().default(false).describe("Waits for `rostrum approve` first."),
   template,
 });
@@ -142,6 +152,7 @@ export const hookSchema = z.strictObject({
   name: text.optional().describe("What logs call the hook."),
   when,
   timeout_ms: milliseconds.optional().describe("How long the command may take."),
+  sandbox: z.boolean().optional().describe("With true, the command runs in the sandbox."),
   continue_on_error: z.boolean().optional().describe("Makes a gate's or a transform's failure a warning."),
   template: z.boolean().optional().describe("With false, `{{ }}` is left as it is."),
 });
@@ -163,6 +174,7 @@ export const TOP_LEVEL_KEYS = {
   steps: "Your own steps, in place of an engine's.",
   task: "The same as `steps`.",
   verify: "A command that must pass after the work.",
+  sandbox: "Confines agents, `run` steps and `verify`.",
   budget: "What one issue may use before it is parked.",
   pull_request: "Opens a pull request on success.",
   landing: "Takes finished work through checks, reviews and conflicts until it is merged.",

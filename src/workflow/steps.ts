@@ -148,7 +148,12 @@ function actionOf(
     };
   }
   if (entry.prompt === undefined) {
-    return { kind: "run", script: reader.template([...path, "run"], entry.run ?? "", literal), commits: entry.commit };
+    return {
+      kind: "run",
+      script: reader.template([...path, "run"], entry.run ?? "", literal),
+      commits: entry.commit,
+      unconfined: entry.sandbox === false,
+    };
   }
   const agent = catalog.agent(entry.agent ?? WORKER_AGENT, [...path, "agent"]);
   return {

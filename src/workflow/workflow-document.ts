@@ -27,7 +27,7 @@ export interface WorkflowDocument {
 const KEYS = Object.keys(TOP_LEVEL_KEYS);
 
 /** A misspelling of one of these would silently switch a safeguard off. */
-const SAFETY_KEYS: readonly TopLevelKey[] = ["create_review", "verify", "hooks", "budget", "steps"];
+const SAFETY_KEYS: readonly TopLevelKey[] = ["create_review", "verify", "hooks", "budget", "sandbox", "steps"];
 
 /** Adds what is wrong to `problems`. Undefined if the file cannot be parsed at all. */
 export function readWorkflowDocument(

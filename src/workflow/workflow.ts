@@ -6,6 +6,7 @@ import type { JsonObject } from "../model/json.ts";
 import type { Cause, MergeMethod } from "../model/landing.ts";
 import type { Phase, WorkspaceRef } from "../model/record.ts";
 import type { Template } from "../model/source.ts";
+import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { TrackerSettings } from "../trackers/settings.ts";
 
 /** An earlier step's output, which Rostrum adds to a prompt. */
@@ -34,6 +35,8 @@ export interface RunAction {
   readonly script: Template;
   /** Whether what the command changes is committed. */
   readonly commits: boolean;
+  /** It runs outside the workflow's sandbox. */
+  readonly unconfined?: boolean;
 }
 
 export type Action = PromptAction | VerdictAction | RunAction;
@@ -136,6 +139,7 @@ export interface Workflow {
     readonly webhookSecret: string | null;
   };
   readonly cluster: ClusterSettings | null;
+  readonly sandbox: SandboxSettings | null;
 }
 
 /** An action's script, if it has one, and then its prompts. */

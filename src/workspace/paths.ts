@@ -30,6 +30,11 @@ export function removalPath(path: string): string {
   return `${path}~removed`;
 }
 
+/** What a workspace's sandboxed commands have as their home folder. */
+export function sandboxHome(path: string): string {
+  return `${path}~home`;
+}
+
 export function savedFolder(path: string): string {
   return join(dirname(path), "~saved");
 }

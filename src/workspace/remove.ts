@@ -21,7 +21,7 @@ import { commitOf } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { leftoversIn, saveFiles } from "./leftover-files.ts";
 import { otherOwnerOf } from "./owners.ts";
-import { ownerMark, removalPath, savedPath, unreadyMark, workspaceKey } from "./paths.ts";
+import { ownerMark, removalPath, sandboxHome, savedPath, unreadyMark, workspaceKey } from "./paths.ts";
 import { changesIn, checksumOf } from "./status.ts";
 import { releaseBranch } from "./unchecked-commits.ts";
 import { forgetWorktree, gitDirNamedIn, gitDirOf, repairWorktree, type Worktree } from "./worktree.ts";
@@ -41,6 +41,7 @@ export async function removeWorkspace(
   const saved =
     isRealFolder(path) && !existsSync(unreadyMark(path)) ? await save(config, workspace, onlyCopy, warn) : null;
   await deleteWorkspace(config, workspace, warn);
+  await deleteFolder(sandboxHome(path));
   for (const mark of [unreadyMark(path), ownerMark(path)]) rmSync(mark, { force: true });
   return saved;
 }
@@ -214,7 +215,7 @@ export async function moveToSaved(
   return target;
 }
 
-async function deleteFolder(dir: string): Promise<void> {
+export async function deleteFolder(dir: string): Promise<void> {
   if (!existsSync(dir)) return;
   const remove = (): Promise<void> => rm(dir, { recursive: true, force: true, maxRetries: 3 });
   await remove().catch(async (error: unknown) => {

@@ -1,0 +1,35 @@
+// The variables that a sandboxed command gets. Pure.
+import { type Env, OWNERS } from "../process/environment.ts";
+
+/** They say who and where the user is, and how text is shown. None holds a secret. */
+const PASSED = /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_\w+|CI|NO_COLOR)$/;
+/** They name folders of a toolchain, or files of certificates, which the sandbox shows too. */
+export const PATH_VARIABLES = [
+  ...["JAVA_HOME", "GOROOT", "RUSTUP_HOME", "PYENV_ROOT", "RBENV_ROOT", "DOTNET_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"],
+  ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+];
+/** They say where packages come from. One whose address holds a login is left out. */
+export const REGISTRY_VARIABLES = [
+  ...["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],
+  ...["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "GOPROXY"],
+];
+const LOOPBACK = "localhost,127.0.0.1,::1";
+
+/** `proxy` is the gateway's address, as it is reached from inside. */
+export function sandboxEnv(env: Env, proxy: string): Env {
+  const passed = Object.entries(env).filter(
+    ([name, value = ""]) =>
+      PASSED.test(name) ||
+      name === OWNERS ||
+      PATH_VARIABLES.includes(name) ||
+      (REGISTRY_VARIABLES.includes(name) && !/[@?]/.test(value)),
+  );
+  return {
+    ...Object.fromEntries(passed),
+    TMPDIR: "/tmp",
+    ROSTRUM_SANDBOX: "1",
+    ...{ HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: LOOPBACK },
+    ...{ http_proxy: proxy, https_proxy: proxy, no_proxy: LOOPBACK },
+    NODE_USE_ENV_PROXY: "1",
+  };
+}
