@@ -50,6 +50,7 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
   const limits = reader.section(schema.limitsSchema, document.get("agent"), ["agent"], "warning");
   const server = readServer(document);
   const cluster = document.get("cluster");
+  const createReview = reviewHook ? readCreateReview(reviewHook, catalog) : null;
   const isPlainReact = engine === "react" && stepsKey === null && steps.length === 1;
   return {
     file,
@@ -70,12 +71,12 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
     steps,
     continuous: isPlainReact && tracker.transitions.success === null && pullRequest === null && landing === null,
     hooks,
-    createReview: reviewHook ? readCreateReview(reviewHook, catalog) : null,
+    createReview,
     pullRequest,
     landing,
     server,
     cluster: cluster === undefined ? null : reader.section(schema.clusterSchema, cluster, ["cluster"], "warning"),
-    sandbox: readSandbox(document),
+    sandbox: readSandbox(document, files, { dir, steps, createReview, hooks }),
     // Last, when every file has been read.
     digest: digest(files.digest() + JSON.stringify(overrides)),
   };

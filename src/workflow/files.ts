@@ -66,6 +66,11 @@ export class WorkflowFiles {
     return findFile(dir, [name]);
   }
 
+  /** The files that have been read. */
+  paths(): string[] {
+    return [...this.#read.keys()];
+  }
+
   digest(): string {
     return digest(JSON.stringify([...this.#read.values()].map(({ text }) => text)));
   }

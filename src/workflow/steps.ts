@@ -123,6 +123,9 @@ function checkEntry(reader: SettingsReader, entry: StepEntry, path: KeyPath): vo
       "`commit` is for `run` steps: an agent's work is always committed, and a reviewer changes nothing",
     );
   }
+  if (entry.run === undefined && entry.sandbox !== undefined) {
+    refuse("sandbox", "`sandbox` on a step is for `run` steps; the top-level `sandbox` decides for every agent");
+  }
   if (entry.prompt !== undefined && entry.on_reject !== undefined && !entry.approve) {
     refuse("on_reject", "a `prompt` step rejects nothing; put `on_reject` on the `skill` or `run` step that judges it");
   }
@@ -152,7 +155,7 @@ function actionOf(
       kind: "run",
       script: reader.template([...path, "run"], entry.run ?? "", literal),
       commits: entry.commit,
-      unconfined: entry.sandbox === false,
+      ...(entry.sandbox !== undefined && { unconfined: !entry.sandbox }),
     };
   }
   const agent = catalog.agent(entry.agent ?? WORKER_AGENT, [...path, "agent"]);

@@ -35,7 +35,7 @@ export interface RunAction {
   readonly script: Template;
   /** Whether what the command changes is committed. */
   readonly commits: boolean;
-  /** It runs outside the workflow's sandbox. */
+  /** It runs outside the workflow's sandbox. Absent if the step does not say. */
   readonly unconfined?: boolean;
 }
 
