@@ -2,12 +2,19 @@
 import { type Env, OWNERS } from "../process/environment.ts";
 
 /** They say who and where the user is, and how text is shown. None holds a secret. */
-const PASSED = /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_\w+|CI|NO_COLOR)$/;
-/** They name folders of a toolchain, or files of certificates, which the sandbox shows too. */
-export const PATH_VARIABLES = [
+const PASSED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_\w+|CI|NO_COLOR|(PYENV|RBENV)_VERSION|RUSTUP_TOOLCHAIN)$/;
+/** They name where a toolchain is installed. The sandbox shows its programs and libraries. */
+export const PREFIX_VARIABLES = [
   ...["JAVA_HOME", "GOROOT", "RUSTUP_HOME", "PYENV_ROOT", "RBENV_ROOT", "DOTNET_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"],
-  ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+  ...["VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR"],
 ];
+/** They name certificates, which the sandbox shows too. */
+export const CERTIFICATE_VARIABLES = [
+  ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+  ...["NIX_SSL_CERT_FILE", "GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO"],
+];
+export const PATH_VARIABLES = [...PREFIX_VARIABLES, ...CERTIFICATE_VARIABLES];
 /** They say where packages come from. One whose address holds a login is left out. */
 export const REGISTRY_VARIABLES = [
   ...["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],

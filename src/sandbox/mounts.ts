@@ -1,4 +1,5 @@
 // What a sandboxed command sees of the file system, as data, and as bubblewrap's options. Pure.
+import { dirname, relative, resolve } from "node:path";
 
 export type Mount =
   /** `from` is what appears at `path`; by default, what this machine has there. One that is missing is left out. */
@@ -8,13 +9,61 @@ export type Mount =
   | { readonly kind: "link"; readonly path: string; readonly target: string };
 
 /** Root may change the kernel's settings by file permissions alone, with no capability. */
-const KERNEL = ["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"];
+const KERNEL = [
+  ...["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"],
+  ...["--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"],
+];
 
-/** A deeper path lies over a shallower one, and of two mounts at one path the later counts. */
-export function mountOptions(mounts: readonly Mount[]): string[] {
-  const depth = ({ path }: Mount): number => path.split("/").filter(Boolean).length;
-  const ordered = [...new Map(mounts.map((mount) => [mount.path, mount])).values()].sort((a, b) => depth(a) - depth(b));
-  const [root, rest] = [ordered.filter((mount) => depth(mount) === 0), ordered.filter((mount) => depth(mount) > 0)];
+/**
+ * Puts mounts in the order in which they are made: a deeper path lies over a shallower one, and of two at one path the
+ * later counts. One whose path leads through a link moves to where that leads. Those that change nothing are left out.
+ */
+export function arrange(mounts: readonly Mount[]): Mount[] {
+  const links = new Map(mounts.flatMap((mount) => (mount.kind === "link" ? [[mount.path, mount.target]] : [])));
+  const moved = mounts.map((mount) => (mount.kind === "link" ? mount : throughLinks(mount, links)));
+  const depth = ({ path }: Mount): number => (path === "/" ? 0 : path.split("/").length);
+  const kept: Mount[] = [];
+  for (const mount of [...new Map(moved.map((each) => [each.path, each])).values()].sort(
+    (a, b) => depth(a) - depth(b),
+  )) {
+    if (isNeeded(mount, enclosing(kept, mount.path))) kept.push(mount);
+  }
+  return kept;
+}
+
+/** The deepest of these mounts, which are in order, that lies above `path`. */
+export function enclosing(mounts: readonly Mount[], path: string): Mount | undefined {
+  return mounts.findLast((mount) => mount.path !== path && isWithin(path, mount.path));
+}
+
+/** Whether it shows what this machine has at the same path. */
+export function isDirect(mount: Mount | undefined): boolean {
+  return (mount?.kind === "read" || mount?.kind === "write") && mount.from === undefined;
+}
+
+function isNeeded(mount: Mount, outer: Mount | undefined): boolean {
+  if (mount.kind === "hide_folder" || mount.kind === "hide_file") return isDirect(outer);
+  if (mount.kind === "link") return !isDirect(outer);
+  // A writable mount in another does change something: its folder cannot be renamed.
+  return !(mount.kind === "read" && isDirect(mount) && outer?.kind === "read" && isDirect(outer));
+}
+
+/** Linux follows no more. */
+export const MOST_LINKS = 40;
+
+function throughLinks(mount: Mount, links: ReadonlyMap<string, string>): Mount {
+  let { path } = mount;
+  for (let count = 0; count < MOST_LINKS; count++) {
+    const [link, target] = [...links].find(([each]) => isWithin(path, each)) ?? [];
+    if (link === undefined || target === undefined) break;
+    path = resolve(dirname(link), target, relative(link, path));
+  }
+  return { ...mount, path };
+}
+
+/** `ordered` is what `arrange` gives. */
+export function mountOptions(ordered: readonly Mount[]): string[] {
+  const [root, rest] = [ordered.filter((mount) => mount.path === "/"), ordered.filter((mount) => mount.path !== "/")];
   // Last, since the folders that other mounts lie in are made on the way.
   const sealed = ["/", ...rest.flatMap(({ kind, path }) => (kind === "hide_folder" ? path : []))];
   return [

@@ -12,6 +12,7 @@ import { deleteFolder } from "../workspace/remove.ts";
 import { sandboxEnv } from "./environment.ts";
 import { Gateway, type RelayTarget } from "./gateway.ts";
 import { type HostRule, isLoopbackHost, parseHostRule } from "./hosts.ts";
+import { prepareMounts } from "./mount-points.ts";
 import { type Mount, mountOptions } from "./mounts.ts";
 import { Outbound } from "./outbound.ts";
 import { commonMounts, homeOf, type Place, placeMounts, type ViewSources } from "./view.ts";
@@ -86,20 +87,20 @@ export class Sandbox {
     await this.#forward(rulesOf(hosts));
     const login = hosts.length > 0 ? `agent:${this.#gateway.grant(rulesOf(hosts))}@` : "";
     const home = this.#homeFor(place);
-    const options = mountOptions([
+    const wanted: Mount[] = [
       { kind: "write", path: homeOf(config), from: home },
       ...this.#mounts.map((mount) =>
         place.readOnly && mount.kind === "write" && !mount.from ? { ...mount, kind: "read" as const } : mount,
       ),
       ...(await placeMounts(this.#sources, place)),
       ...mounts,
-    ]);
+    ];
     return {
       cwd: place.cwd,
       env: sandboxEnv({ ...env, HOME: homeOf(config) }, `http://${login}${LOOPBACK}:${this.#port}`),
       hidden: [],
       sandbox: {
-        enter: (launch) => this.#namespaces.enter(launch, options),
+        enter: (launch) => this.#namespaces.enter(launch, mountOptions(prepareMounts(wanted, config.root))),
         sharedDir: join(runDir, "shared"),
         listen: async () =>
           (await this.#namespaces.listen([{ host: LOOPBACK, port: 0 }]))[0] ??

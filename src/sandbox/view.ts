@@ -1,15 +1,16 @@
-// Decides which of this machine's files a sandboxed command sees.
-import { lstatSync, mkdirSync, readlinkSync } from "node:fs";
+// Gathers which of this machine's files a sandboxed command sees.
+import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import type { WorkspaceRef } from "../model/record.ts";
 import { isInRepository } from "../process/git.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { commonDir } from "../workspace/git-objects.ts";
+import { follow, hide, readDisk, show } from "./disk.ts";
 import type { Mount } from "./mounts.ts";
 import type { SandboxSettings } from "./sandbox.ts";
-
-const SYSTEM = ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+import { type Bounds, mountsOfProgram, SYSTEM, toolchainMounts } from "./toolchains.ts";
+import { refreshTrackedCopy } from "./tracked-copy.ts";
 
 /** What all of a run's commands have in common. */
 export interface ViewSources {
@@ -31,25 +32,31 @@ export function homeOf({ env }: WorkspaceConfig): string {
   return env.HOME || homedir();
 }
 
+/** What one program needs to run inside. A name without a folder needs nothing, since `PATH` is shown. */
+export function programMounts(program: string, config: WorkspaceConfig): Mount[] {
+  return isAbsolute(program) ? mountsOfProgram(readDisk(), boundsOf(config), program) : [];
+}
+
+function boundsOf(config: WorkspaceConfig): Bounds {
+  const disk = readDisk();
+  const home = follow(disk, homeOf(config)).real;
+  return { home, personal: [home, follow(disk, config.workflowDir).real], untrusted: [follow(disk, config.root).real] };
+}
+
 /** The system, the toolchains, the repository, and what `sandbox.read` and `sandbox.write` add. */
 export async function commonMounts({ settings, config }: ViewSources): Promise<Mount[]> {
   const expand = (path: string): string => resolve(config.workflowDir, path.replace(/^~(?=\/|$)/, homeOf(config)));
-  const system = SYSTEM.map(
-    (path): Mount =>
-      lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
-        ? { kind: "link", path, target: readlinkSync(path) }
-        : { kind: "read", path },
-  );
   const git = isInRepository(config.workflowDir) ? await commonDir(repositoryOf(config)) : undefined;
   for (const path of settings.write) mkdirSync(expand(path), { recursive: true });
+  const disk = readDisk();
   return [
-    ...system,
-    { kind: "read", path: dirname(process.execPath) },
-    ...(git
-      ? [{ kind: "read", path: git } as const, { kind: "hide_folder", path: join(git, "rostrum") } as const]
-      : []),
-    ...settings.read.map((path) => ({ kind: "read", path: expand(path) }) as const),
-    ...settings.write.map((path) => ({ kind: "write", path: expand(path) }) as const),
+    ...SYSTEM.flatMap((path) => show(disk, path)),
+    ...toolchainMounts(disk, boundsOf(config), config.env),
+    ...programMounts(process.execPath, config),
+    ...(git ? [...show(disk, git), ...hide(disk, join(git, "rostrum"))] : []),
+    ...(git ? [{ kind: "read", path: config.workflowDir, from: await refreshTrackedCopy(config) } as const] : []),
+    ...[...settings.named, ...settings.read.map(expand)].flatMap((path) => show(disk, path)),
+    ...settings.write.flatMap((path) => show(disk, expand(path), "write")),
   ];
 }
 
