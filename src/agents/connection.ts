@@ -54,6 +54,8 @@ export function classifyFailure(
 export interface ConnectionOptions extends Omit<SessionOptions, "signal"> {
   /** The agent's call to its model failed, and it will try again. */
   onRetry(retry: Retry): void;
+  /** One of the agent's shell commands has ended. */
+  onCommandOutput(output: string): void;
 }
 
 export type Connect = (options: ConnectionOptions) => Connection;

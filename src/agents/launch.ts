@@ -20,12 +20,20 @@ export function launchOf(settings: AgentSettings, context: ExecContext, args: re
   const env = { ...context.env };
   // An outermost bash reads ~/.bashrc if its stdin looks like a socket, and so could bring a hidden variable back.
   const prelude = ["export SHLVL=2; "];
-  for (const [name, written] of Object.entries(settings.env)) {
-    env[CARRIER + name] = resolveValue(written, settings, context);
+  for (const dir of settings.stateDirs ?? []) prelude.push(`mkdir -p '${dir.replaceAll("'", "'\\''")}'; `);
+  // For a sandbox, the values have been resolved outside it.
+  for (const [name, value] of Object.entries(context.sandbox ? settings.env : resolvedEnv(settings, context))) {
+    env[CARRIER + name] = value;
     prelude.push(`export ${name}="$${CARRIER}${name}"; unset ${CARRIER}${name}; `);
   }
   const script = prelude.join("") + settings.command + (args.length > 0 ? ' "$@"' : "");
   return inShell(script, { ...context, env }, { login, args });
+}
+
+/** The agent's `env`, with each `$NAME` read from the context. Throws if one is not set there. */
+export function resolvedEnv(settings: AgentSettings, context: ExecContext): Record<string, string> {
+  const entries = Object.entries(settings.env);
+  return Object.fromEntries(entries.map(([name, written]) => [name, resolveValue(written, settings, context)]));
 }
 
 function resolveValue(written: string, { name: agent }: AgentSettings, { env, hidden }: ExecContext): string {

@@ -10,6 +10,7 @@ import {
   type Retry,
   type TurnEnd,
 } from "./connection.ts";
+import { InnerSandboxWatch } from "./inner-sandbox.ts";
 import type { AgentEvent, Session, SessionOptions, TurnResult } from "./session.ts";
 
 const INTERRUPT_GRACE_MS = 1200;
@@ -28,6 +29,7 @@ interface Turn {
   retries: number;
   /** When the first of those retries was announced, by `performance.now()`. */
   retryingSince: number;
+  readonly commands: InnerSandboxWatch;
   /** Ends the turn from our side. */
   endEarly(end: TurnEnd): void;
 }
@@ -60,6 +62,7 @@ export class ProtocolSession implements Session {
       resume: this.#state,
       onEvent: (event) => this.#onEvent(event),
       onRetry: (retry) => this.#onRetry(retry),
+      onCommandOutput: (output) => this.#turn?.commands.onCommandOutput(output),
     });
     this.#connection = connection;
     const stop = (): void => void this.#disconnect(0);
@@ -90,7 +93,14 @@ export class ProtocolSession implements Session {
   }
 
   async turn(text: string, signal: AbortSignal): Promise<TurnResult> {
-    const turn: Turn = { reply: "", toolCount: 0, retries: 0, retryingSince: 0, endEarly: () => {} };
+    const turn: Turn = {
+      reply: "",
+      toolCount: 0,
+      retries: 0,
+      retryingSince: 0,
+      commands: new InnerSandboxWatch(),
+      endEarly: () => {},
+    };
     const cutShort = new Promise<TurnEnd>((resolve) => {
       turn.endEarly = resolve;
     });
@@ -104,6 +114,7 @@ export class ProtocolSession implements Session {
       connection = this.#connection ?? (await this.open(signal));
       this.#turn = turn;
       end = await this.#exchange(connection, text, cutShort);
+      if (this.#options.context.sandbox) end = turn.commands.judge(end);
     } catch (error) {
       await this.#disconnect(0);
       const interrupted = signal.aborted || this.#closed;

@@ -96,6 +96,8 @@ interface CommonSettings {
   readonly silenceMs: number | null;
   /** The limit on a time with no progress. */
   readonly stallMs: number | null;
+  /** In a sandbox: folders to make there before the agent starts. */
+  readonly stateDirs?: readonly string[];
 }
 
 export interface CodexSettings extends CommonSettings {

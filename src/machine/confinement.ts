@@ -1,4 +1,5 @@
 // Where code that a model wrote or steers runs: in the run's sandbox if the workflow has one, and never with the tracker's secrets.
+import { codexLimits } from "../agents/codex/settings.ts";
 import type { AgentSettings } from "../agents/settings.ts";
 import type { HookInvocation } from "../hooks/run-hooks.ts";
 import type { Emit } from "../model/event.ts";
@@ -15,7 +16,9 @@ export class Confinement {
   readonly #workflow: Workflow;
   readonly #host: Host;
   readonly #emit: Emit;
-  #sandbox: Promise<Sandbox> | undefined;
+  /** A Codex that may not use the network has a sandbox of its own, which allows no host. */
+  readonly #sandboxes = new Map<"shared" | "offline", Promise<Sandbox>>();
+  readonly #beforeClose: (() => void)[] = [];
 
   constructor(workflow: Workflow, host: Host, emit: Emit) {
     this.#workflow = workflow;
@@ -35,25 +38,34 @@ export class Confinement {
 
   /** Gives the agent's settings too, since some of them do not hold inside. */
   async forAgent(agent: AgentSettings, place: Place): Promise<{ agent: AgentSettings; context: ExecContext }> {
-    return { agent, context: await this.forCommand(place) };
+    const outside = this.outside(place.cwd);
+    const starting = this.#started(agent.kind === "codex" && codexLimits(agent).offline ? "offline" : "shared");
+    if (starting === undefined) return { agent, context: outside };
+    const [sandbox, { admitAgent }] = await Promise.all([starting, import("../sandbox/admit-agent.ts")]);
+    const config = workspaceConfigOf(this.#workflow, this.#host);
+    return admitAgent(agent, { sandbox, config, place, outside, beforeClose: (work) => this.#beforeClose.push(work) });
   }
 
   /** Ends the sandbox, and every process in it. */
   async close(): Promise<void> {
-    const sandbox = await this.#sandbox?.catch(() => undefined);
-    this.#sandbox = undefined;
-    await sandbox?.close();
+    const sandboxes = await Promise.all([...this.#sandboxes.values()].map((each) => each.catch(() => undefined)));
+    this.#sandboxes.clear();
+    for (const work of this.#beforeClose.splice(0)) work();
+    await Promise.all(sandboxes.map((sandbox) => sandbox?.close()));
   }
 
-  #started(): Promise<Sandbox> | undefined {
-    const { sandbox: settings } = this.#workflow;
-    if (settings === null) return undefined;
+  #started(which: "shared" | "offline" = "shared"): Promise<Sandbox> | undefined {
+    const { sandbox: written } = this.#workflow;
+    if (written === null) return undefined;
+    const settings = which === "offline" ? { ...written, hosts: [] } : written;
     const config = workspaceConfigOf(this.#workflow, this.#host);
-    const onRefusal = (host: string): void => this.#emit({ type: "host_refused", host });
-    this.#sandbox ??= import("../sandbox/sandbox.ts").then(({ Sandbox }) =>
-      Sandbox.start({ settings, config, onRefusal }),
-    );
-    return this.#sandbox;
+    // No line in `sandbox.hosts` would help an agent that is offline.
+    const onRefusal = (host: string): void => void (which === "shared" && this.#emit({ type: "host_refused", host }));
+    const sandbox =
+      this.#sandboxes.get(which) ??
+      import("../sandbox/sandbox.ts").then(({ Sandbox }) => Sandbox.start({ settings, config, onRefusal }));
+    this.#sandboxes.set(which, sandbox);
+    return sandbox;
   }
 }
 

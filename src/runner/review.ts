@@ -22,7 +22,7 @@ export async function reviewWork(
 ): Promise<Verdict | Outcome> {
   const diff = action.showsDiff ? await workspace.diff(LONGEST_DIFF_BYTES) : null;
   const question = { prompt: verdictPrompt(action, run, diff), cwd: workspace.ref.path, signal };
-  if (abilitiesOf(action.agent).readOnly) return askForVerdict(run, action, question);
+  if (run.workflow.sandbox !== null || abilitiesOf(action.agent).readOnly) return askForVerdict(run, action, question);
 
   const before = await workspace.snapshot();
   // Parked, not failed: a retry would start from the changed files, and so not notice.

@@ -115,6 +115,11 @@ export class Sandbox {
     return { url: `http://${LOOPBACK}:${this.#port}${pathname.replace(/\/+$/, "")}`, key: this.#gateway.relay(target) };
   }
 
+  /** An empty folder that lasts as long as the sandbox, and that only a command which mounts it sees. */
+  newFolder(): string {
+    return mkdtempSync(join(this.#sources.runDir, "own-"));
+  }
+
   async close(): Promise<void> {
     this.#gateway.close();
     await this.#namespaces.close();

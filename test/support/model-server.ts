@@ -19,7 +19,7 @@ export function inOrder(...steps) {
  * A model on loopback that does as `script(request)` says, for Codex, Claude Code, opencode and the fake agents.
  *
  * A request has `prompt` (the turn's user text), `prompts` (all user text so far), `results` (what tools have returned
- * in this turn), `tools` (their names), `structured` (whether a reply schema came with it) and the raw `body`.
+ * in this turn), `tools` (their names), `structured` (whether a reply schema came with it) and the raw `body` and `headers`.
  *
  * The script returns, or resolves to, one of:
  *   { shell: "npm test" }        { tool: "name", input }       { reply: "text" }       { verdict: { ... } }
@@ -36,7 +36,7 @@ export async function startModelServer(script = () => ({ reply: "Done." })) {
     const api = APIS[new URL(incoming.url, model.url).pathname];
     if (!api || incoming.method !== "POST") return void response.writeHead(404).end();
     const body = await json(incoming);
-    const request = { ...api.read(body, incoming.headers), body };
+    const request = { ...api.read(body, incoming.headers), body, headers: incoming.headers };
     // opencode asks for a session's title on the side. That call takes no step and reports no tokens.
     if (request.aside) return api.write(response, { reply: "A title" }, request, usageOf(0), "aside");
     model.requests.push(request);

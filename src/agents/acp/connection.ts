@@ -110,7 +110,7 @@ export class AcpConnection implements Connection {
     if (tools.length > 0) {
       const { serveTools, transportFor } = await import("./tool-server.ts");
       const transport = transportFor(this.#capabilities, { ...context.env, ...this.#settings.env });
-      this.#toolServer = await serveTools(this.#options, transport, this.process.exited);
+      this.#toolServer = await serveTools(this.#options, transport, this.process.exited, context.sandbox);
       setup.mcpServers.push(this.#toolServer.address);
     }
     const resumed = await this.#resume(setup);

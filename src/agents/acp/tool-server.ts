@@ -6,11 +6,12 @@ import type { AgentCapabilities, McpServer } from "@agentclientprotocol/sdk";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { Env } from "../../process/environment.ts";
+import type { Env, SandboxAccess } from "../../process/environment.ts";
 import { CLIENT_INFO } from "../connection.ts";
 import { type HostTools, mcpServerOf } from "../mcp-server.ts";
 
 const LOOPBACK = "127.0.0.1";
+const MOST_CONNECTIONS = 64;
 
 /** An agent that is offered stdio starts this to reach us. */
 const BRIDGE = `
@@ -42,11 +43,12 @@ export function transportFor({ mcpCapabilities }: AgentCapabilities, env: Env): 
   return mcpCapabilities?.http && isDirect ? "http" : "stdio";
 }
 
-/** Serves the host's tools on loopback, to whoever has this session's key, until `ended`. */
+/** Serves the host's tools on the agent's loopback, to whoever has this session's key, until `ended`. */
 export async function serveTools(
   tools: HostTools,
   transport: "http" | "stdio",
   ended: Promise<unknown>,
+  sandbox?: SandboxAccess,
 ): Promise<ToolServer> {
   const key = randomBytes(32).toString("hex");
   let reached = false;
@@ -60,7 +62,7 @@ export async function serveTools(
           answer(request, response, key, admit).catch(() => response.destroy());
         })
       : createServer((socket) => readKey(socket, key, admit));
-  const port = await listenUntil(server, ended);
+  const port = await listenUntil(server, ended, sandbox);
   return { address: addressOf(transport, port, key), wasReached: () => reached };
 }
 
@@ -77,18 +79,25 @@ function addressOf(transport: "http" | "stdio", port: number, key: string): McpS
   return { name, command: process.execPath, args: ["-e", BRIDGE], env };
 }
 
-async function listenUntil(server: Server, ended: Promise<unknown>): Promise<number> {
+async function listenUntil(
+  server: Server,
+  ended: Promise<unknown>,
+  sandbox: SandboxAccess | undefined,
+): Promise<number> {
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => {
     sockets.add(socket);
     socket.on("error", () => {}).on("close", () => sockets.delete(socket));
   });
-  await once(server.listen(0, LOOPBACK), "listening");
+  const listener = (await sandbox?.listen())?.on("connection", (socket) => server.emit("connection", socket)) ?? server;
+  if (listener === server) await once(server.listen(0, LOOPBACK), "listening");
+  // Code in a sandbox must not be able to use up Rostrum's descriptors.
+  else listener.maxConnections = MOST_CONNECTIONS;
   void ended.then(() => {
-    server.close();
+    listener.close();
     for (const socket of sockets) socket.destroy();
   });
-  const address = server.address();
+  const address = listener.address();
   return typeof address === "object" && address ? address.port : 0;
 }
 

@@ -2,8 +2,8 @@ import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import * as z from "zod";
 import { digest } from "../../model/fingerprint.ts";
 import { excerpt } from "../../model/text.ts";
+import type { ConnectionOptions } from "../connection.ts";
 import { describeToolInput, type TurnEnd } from "../connection.ts";
-import type { SessionOptions } from "../session.ts";
 import { isZero, tokenCount, usageOf } from "../tokens.ts";
 import { failedTurn } from "./failure.ts";
 import { type AllowedKinds, hostToolNamed, isWithheld } from "./permissions.ts";
@@ -38,7 +38,7 @@ export class AcpTurn {
   /** Rejects if the agent uses a tool that it may not, without asking. */
   readonly usedForbiddenTool: Promise<never>;
   #onForbiddenTool: (error: Error) => void = () => {};
-  readonly #options: Pick<SessionOptions, "onEvent" | "tools">;
+  readonly #options: Pick<ConnectionOptions, "onEvent" | "onCommandOutput" | "tools">;
   readonly #allowed: AllowedKinds;
   readonly #calls = new Map<string, ToolCall>();
   readonly #running = new Set<ToolCall>();
@@ -47,7 +47,7 @@ export class AcpTurn {
   #text = "";
   #messageId: string | null | undefined;
 
-  constructor(options: Pick<SessionOptions, "onEvent" | "tools">, allowed: AllowedKinds) {
+  constructor(options: Pick<ConnectionOptions, "onEvent" | "onCommandOutput" | "tools">, allowed: AllowedKinds) {
     this.#options = options;
     this.#allowed = allowed;
     this.usedForbiddenTool = new Promise((_, reject) => {
@@ -65,6 +65,12 @@ export class AcpTurn {
       if (update.status && update.status !== "pending") this.#announce(call);
       if (update.status) this.#setRunning(call, update.status === "in_progress");
       if (isWithheld(update.rawInput)) this.#deny(call);
+      if (call.kind === "execute" && (update.status === "completed" || update.status === "failed")) {
+        const texts = update.content?.map((each) =>
+          each.type === "content" && each.content.type === "text" ? each.content.text : "",
+        );
+        this.#options.onCommandOutput(texts?.join("\n") ?? "");
+      }
       if (update.status === "completed" && call.state !== "denied" && !this.#mayUse(call)) {
         const what = `the agent used \`${call.name}\`, a tool of kind \`${call.kind}\` that it is not allowed`;
         this.#onForbiddenTool(new Error(`${what}; set the agent to ask before it uses such tools`));

@@ -108,6 +108,8 @@ export class ClaudeConnection implements Connection {
       for (const { tool_use_id: id, content } of message.message.content) {
         const withheld = typeof content === "string" && /^<tool_use_error>Error: No such tool/.test(content);
         if (withheld) this.#onDenied(id, "");
+        else if (this.#toolCalls.get(id)?.name === "Bash")
+          this.#options.onCommandOutput(typeof content === "string" ? content : "");
         this.#toolCalls.delete(id);
       }
       onEvent({ type: "progress" });

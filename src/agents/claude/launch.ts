@@ -90,7 +90,7 @@ export function startClaude(
   const start = (): AgentProcess => startAgentProcess(settings, launchOf(settings, { ...context, env }, args), options);
   if (names.length === 0 && plugin.size === 0) return start();
 
-  const dir = mkdtempSync(join(tmpdir(), "rostrum-claude-"));
+  const dir = mkdtempSync(join(context.sandbox?.sharedDir ?? tmpdir(), "rostrum-claude-"));
   const removeDir = (): void => rmSync(dir, { recursive: true, force: true });
   try {
     if (plugin.size > 0) {

@@ -14,7 +14,7 @@ import { DeniedCalls } from "./denied-calls.ts";
 import { type Item, itemOf, limitsUpdate, resetOf, retryOf, startedEvent, TURN_ENDS, turnEndOf } from "./messages.ts";
 import { Rpc } from "./rpc.ts";
 import { answerRequest } from "./server-requests.ts";
-import type { CodexPolicy } from "./settings.ts";
+import { type CodexPolicy, codexLimits } from "./settings.ts";
 import { CodexTurn } from "./turn.ts";
 import { totalsSchema, UsageCounter } from "./usage.ts";
 
@@ -180,12 +180,13 @@ export class CodexConnection implements Connection {
     const text = threadId === this.#threadId && item.type === "agentMessage" ? item.text : undefined;
     onEvent(text ? { type: "text", text } : { type: "progress" });
     for (const event of this.#deniedCalls(threadId).onItemCompleted(item)) onEvent(event);
+    if (item.type === "commandExecution") this.#options.onCommandOutput(item.aggregatedOutput ?? "");
     this.#turn?.onItemCompleted(threadId, item);
   }
 
   #deniedCalls(threadId: string): DeniedCalls {
     const sandboxed = policyFor(this.#settings, this.#options).turnSandbox.type !== "dangerFullAccess";
-    const calls = this.#deniedByThread.get(threadId) ?? new DeniedCalls(sandboxed);
+    const calls = this.#deniedByThread.get(threadId) ?? new DeniedCalls(sandboxed, this.#options.onCommandOutput);
     this.#deniedByThread.set(threadId, calls);
     return calls;
   }
@@ -215,6 +216,11 @@ function mayWrite(settings: CodexSettings, { readOnly }: ThreadOptions): boolean
 }
 
 function policyFor(settings: CodexSettings, options: ThreadOptions): CodexPolicy {
+  if (options.context.sandbox) {
+    const networkAccess = codexLimits(settings).offline ? "restricted" : "enabled";
+    const approval = mayWrite(settings, options) ? settings.policy.approval : "never";
+    return { approval, threadSandbox: "danger-full-access", turnSandbox: { type: "externalSandbox", networkAccess } };
+  }
   if (mayWrite(settings, options)) return settings.policy;
   const networkAccess = settings.policy.turnSandbox.networkAccess === true;
   return { approval: "never", threadSandbox: "read-only", turnSandbox: { type: "readOnly", networkAccess } };

@@ -53,7 +53,11 @@ export class DeniedCalls {
   /** By the id of the call that waits for the script, or between such calls by the script's cell. */
   readonly #scripts = new Map<string, Script>();
 
-  constructor(sandboxed: boolean) {
+  readonly #onUnreported: (output: string) => void;
+
+  /** `onUnreported` is given what the model was told of commands that Codex did not report. */
+  constructor(sandboxed: boolean, onUnreported: (output: string) => void = () => {}) {
+    this.#onUnreported = onUnreported;
     this.#sandboxed = sandboxed;
   }
 
@@ -75,6 +79,7 @@ export class DeniedCalls {
     if (item === undefined) return [];
     if (item.type.endsWith("_output")) {
       const denied = this.#onOutput(item.call_id, item.output);
+      if (denied.some(({ name }) => name === "shell")) this.#onUnreported(item.output);
       return denied.flatMap((call) => (["tool", "denied"] as const).map((type) => ({ type, ...call })));
     }
     const name = WATCHED_TOOLS.get(item.name ?? "");

@@ -59,6 +59,18 @@ export function codexPolicy(block: CodexBlock, own: { sandbox?: string; network?
   };
 }
 
+/** What the user has forbidden Codex. In Rostrum's sandbox Codex's own is off, so Rostrum's must forbid the same. */
+export function codexLimits(agent: { policy: CodexPolicy; allowedTools: readonly string[] | null }): {
+  readOnly: boolean;
+  offline: boolean;
+} {
+  const { type, networkAccess } = agent.policy.turnSandbox;
+  return {
+    readOnly: type === "readOnly" || agent.allowedTools?.includes("edit") === false,
+    offline: networkAccess === false || networkAccess === "restricted",
+  };
+}
+
 /** Only a sandbox can close the network, so an agent that must not use it gets one. */
 function withNetwork(sandbox: JsonObject, networkAccess: boolean): JsonObject {
   if (sandbox.type === "workspaceWrite" || sandbox.type === "readOnly") return { ...sandbox, networkAccess };
