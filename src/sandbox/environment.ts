@@ -20,6 +20,8 @@ export const REGISTRY_VARIABLES = [
   ...["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],
   ...["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "GOPROXY"],
 ];
+/** Where the sandbox has the settings for git that hold in every repository. */
+export const GIT_SETTINGS = "/run/rostrum/gitconfig";
 const LOOPBACK = "localhost,127.0.0.1,::1";
 
 /** `proxy` is the gateway's address, as it is reached from inside. */
@@ -34,6 +36,7 @@ export function sandboxEnv(env: Env, proxy: string): Env {
   return {
     ...Object.fromEntries(passed),
     TMPDIR: "/tmp",
+    GIT_CONFIG_SYSTEM: GIT_SETTINGS,
     ROSTRUM_SANDBOX: "1",
     ...{ HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: LOOPBACK },
     ...{ http_proxy: proxy, https_proxy: proxy, no_proxy: LOOPBACK },

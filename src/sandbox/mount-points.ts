@@ -13,28 +13,28 @@ import {
   unlinkSync,
 } from "node:fs";
 import { join, relative } from "node:path";
-import { sandboxError } from "../process/namespaces.ts";
+import { sandboxHome } from "../workspace/paths.ts";
 import { follow, orMissing, readDisk } from "./disk.ts";
+import { linkInTheWay } from "./layout.ts";
 import { arrange, enclosing, isWithin, type Mount } from "./mounts.ts";
 
 /** Gives the mounts that are left for bubblewrap to make. `root` is the workspaces' root. */
 export function prepareMounts(wanted: readonly Mount[], root: string): Mount[] {
-  const mounts = arrange(wanted);
   const disk = readDisk();
+  // Bubblewrap fails if it is told to hide what has gone since.
+  const mounts = arrange(wanted.filter(({ kind, path }) => !kind.startsWith("hide") || disk.entry(path)));
+  // A workspace's home stays beside it when `workspace.root` is changed.
+  const isOurs = (folder: string): boolean => isWithin(folder, root) || folder.endsWith(sandboxHome(""));
   return mounts.filter((mount) => {
     const outer = enclosing(mounts, mount.path);
     if (outer?.kind !== "read" && outer?.kind !== "write") return true;
     const names = relative(outer.path, mount.path).split("/");
-    if (outer.from !== undefined && isWithin(outer.from, root)) return makePoint(outer.from, names, mount);
+    if (outer.from !== undefined && isOurs(outer.from)) return makePoint(outer.from, names, mount);
     const [link] =
       outer.kind === "write" ? follow(disk, join(follow(disk, outer.from ?? outer.path).real, ...names)).links : [];
     if (link) throw linkInTheWay(link.path);
     return true;
   });
-}
-
-export function linkInTheWay(path: string): Error {
-  return sandboxError(`${path} is a symbolic link, so it cannot be kept read-only; put a file or folder in its place`);
 }
 
 /** Whether the mount has still to be made. */

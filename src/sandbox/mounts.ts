@@ -26,7 +26,8 @@ export function arrange(mounts: readonly Mount[]): Mount[] {
   for (const mount of [...new Map(moved.map((each) => [each.path, each])).values()].sort(
     (a, b) => depth(a) - depth(b),
   )) {
-    if (isNeeded(mount, enclosing(kept, mount.path))) kept.push(mount);
+    const outer = enclosing(kept, mount.path);
+    if (isNeeded(mount, outer)) kept.push(...pins(mount, outer), mount);
   }
   return kept;
 }
@@ -46,6 +47,13 @@ function isNeeded(mount: Mount, outer: Mount | undefined): boolean {
   if (mount.kind === "link") return !isDirect(outer);
   // A writable mount in another does change something: its folder cannot be renamed.
   return !(mount.kind === "read" && isDirect(mount) && outer?.kind === "read" && isDirect(outer));
+}
+
+/** A folder that is a mount cannot be renamed. Otherwise a protected file could be moved away with it, and replaced. */
+function pins({ path }: Mount, outer: Mount | undefined): Mount[] {
+  if (outer?.kind !== "write" || !isDirect(outer) || dirname(path) === outer.path) return [];
+  const pin: Mount = { kind: "write", path: dirname(path) };
+  return [...pins(pin, outer), pin];
 }
 
 /** Linux follows no more. */

@@ -58,8 +58,10 @@ export function toolchainMounts(disk: Disk, bounds: Bounds, env: Env): Mount[] {
   for (const folder of env.PATH?.split(":") ?? []) search.programsIn(folder);
   for (const name of PREFIX_VARIABLES) search.prefix(env[name] ?? "");
   for (const name of CERTIFICATE_VARIABLES) for (const path of env[name]?.split(":") ?? []) search.show(path);
-  if (search.shows("rustup") && !env.RUSTUP_HOME) search.prefix(join(bounds.home, ".rustup"));
-  if (search.shows("shims")) search.show(join(bounds.home, ".tool-versions"));
+  const folders = env.PATH?.split(":").filter(isAbsolute) ?? [];
+  const hasRustup = folders.some((folder) => follow(disk, join(folder, "rustup")).kind);
+  if (hasRustup && !env.RUSTUP_HOME) search.prefix(join(bounds.home, ".rustup"));
+  if (folders.some((folder) => basename(folder) === "shims")) search.show(join(bounds.home, ".tool-versions"));
   return search.mounts;
 }
 
@@ -81,11 +83,6 @@ class Search {
     this.#disk = disk;
     this.#bounds = bounds;
     this.#whole = [...bounds.personal, ...SHARED, ...SHARED_IN_HOME.map((name) => join(bounds.home, name))];
-  }
-
-  /** Whether a folder of programs has this name, or holds a program that has. */
-  shows(name: string): boolean {
-    return [...this.#searched].some((folder) => basename(folder) === name || this.#has(folder, name));
   }
 
   show(path: string): void {
