@@ -18,6 +18,8 @@ export interface Launch {
   readonly env: Env;
   /** It may use the descriptors that other children must leave free, as git must in order to save an agent's work. */
   readonly essential?: boolean;
+  /** Rejects if a failure was not the program's own, but that of the sandbox around it. */
+  checkFailure?(stderr: string): Promise<void>;
 }
 
 interface Exit {

@@ -54,6 +54,8 @@ export async function runCommand(launch: Launch, options: CommandOptions = {}): 
   signal?.removeEventListener("abort", onAbort);
   await cutShort?.stopped;
 
+  if (exit.code !== 0 && !cutShort) await launch.checkFailure?.(stderr());
+
   let failure = exit.code === 0 ? null : describeExit(exit);
   if (cutShort) failure = cutShort.timedOut ? `timed out after ${timeoutMs} ms` : "was stopped";
   return {

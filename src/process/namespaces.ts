@@ -6,11 +6,14 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { WorkspaceError } from "../model/error.ts";
 import { excerpt } from "../model/text.ts";
 import { capture, describeExit, type Launch, startChild } from "./child.ts";
+import { runCommand } from "./command.ts";
 import type { Env } from "./environment.ts";
 
 export interface Namespaces {
   /** Makes a launch run in them, under a bubblewrap of its own with these options, which decide what files it sees. */
   enter(launch: Launch, options: readonly string[]): Launch;
+  /** Runs a command that does nothing under these options, and rejects with the cause if that fails. */
+  check(cwd: string, options: readonly string[]): Promise<void>;
   /** Listens on these addresses of their loopback, from this process. Port 0 takes a free one. */
   listen(addresses: readonly Address[]): Promise<Server[]>;
   /** Ends every process in them. */
@@ -42,6 +45,9 @@ const addresses = JSON.parse(process.argv[1]);
   server.listen(addresses.shift(), () => process.send(null, server, next));
 })();`;
 
+/** They make a program load other code, so they must not reach `nsenter` and `bwrap`, which see the whole machine. */
+const LOADER_VARIABLES = /^(LD_\w+|GCONV_PATH)$/;
+
 export function sandboxError(why: string): WorkspaceError {
   return new WorkspaceError("sandbox_failed", `the sandbox cannot start, so nothing is run: ${why}`);
 }
@@ -69,32 +75,58 @@ export async function openNamespaces(env: Env): Promise<Namespaces> {
     return ["--target", pid, "--preserve-credentials", "--user", ...kinds, "--"];
   }
 
-  return {
-    enter: ({ program, args, cwd, ...launch }, options) => ({
+  function inside({ program, args, cwd, env: given, ...launch }: Launch, options: readonly string[]): Launch {
+    const variables = Object.entries(given);
+    const setInside = variables.flatMap(([name, value]) =>
+      LOADER_VARIABLES.test(name) && value !== undefined ? ["--setenv", name, value] : [],
+    );
+    return {
       ...launch,
       program: nsenter,
       args: [
         ...joining("--net", "--pid", "--mount", "--ipc", "--uts"),
-        ...[bwrap, "--unshare-user", "--cap-drop", "ALL", ...options, "--chdir", cwd, "--", program, ...args],
+        ...[bwrap, "--unshare-user", "--cap-drop", "ALL", ...options, ...setInside],
+        ...["--chdir", cwd, "--", program, ...args],
       ],
       cwd: "/",
+      env: Object.fromEntries(variables.filter(([name]) => !LOADER_VARIABLES.test(name))),
+    };
+  }
+
+  async function check(cwd: string, options: readonly string[]): Promise<void> {
+    const nothing = { program: "bash", args: ["--norc", "-c", ":"], cwd, env };
+    const { failure, stderr } = await runCommand(inside(nothing, options));
+    if (failure !== null) throw sandboxError(withRemedy(stderr.trim() || `a command that does nothing ${failure}`));
+  }
+
+  return {
+    enter: (launch, options) => ({
+      ...inside(launch, options),
+      // The command can print the same words, so they are only a reason to check.
+      async checkFailure(stderr) {
+        if (/^(bwrap|nsenter): /.test(stderr) || !holder.isRunning()) await check(launch.cwd, options);
+      },
     }),
-    listen: async (addresses) =>
-      receiveServers(nsenter, [...joining("--net"), process.execPath, "-e", LISTEN, JSON.stringify(addresses)]),
+    check,
+    async listen(addresses) {
+      const args = [...joining("--net"), process.execPath, "-e", LISTEN, JSON.stringify(addresses)];
+      return receiveServers(nsenter, args, addresses.length);
+    },
     close: () => holder.stop(1000),
   };
 }
 
-function receiveServers(program: string, args: readonly string[]): Promise<Server[]> {
+function receiveServers(program: string, args: readonly string[], count: number): Promise<Server[]> {
   const child = spawn(program, args, { cwd: "/", env: {}, stdio: ["ignore", "ignore", "pipe", "ipc"] });
   const said = child.stderr ? capture(child.stderr) : () => "";
   const servers: Server[] = [];
   child.on("message", (_message, handle) => void (handle instanceof Server && servers.push(handle)));
   return new Promise((resolve, reject) => {
-    child.on("error", reject).on("close", (code) => {
-      if (code === 0) return resolve(servers);
+    child.on("error", (error) => reject(sandboxError(error.message)));
+    child.on("close", (code) => {
+      if (code === 0 && servers.length === count) return resolve(servers);
       for (const server of servers) server.close();
-      reject(sandboxError(`could not listen on its loopback: ${excerpt(said())}`));
+      reject(sandboxError(`could not listen on its loopback: ${excerpt(said()) || "a socket was lost"}`));
     });
   });
 }

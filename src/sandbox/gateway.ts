@@ -1,23 +1,42 @@
 // A sandbox's only way out: a proxy for the allowed hosts, forwarded ports, and relays that add a model's key.
 import { randomBytes } from "node:crypto";
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
+import { once } from "node:events";
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+  STATUS_CODES,
+} from "node:http";
 import type { Server, Socket } from "node:net";
-import { type Duplex, pipeline } from "node:stream";
+import { pipeline } from "node:stream/promises";
 import { messageOf } from "../model/error.ts";
 import type { Address } from "../process/namespaces.ts";
-import { addressOf, allows, entryFor, type HostRule } from "./hosts.ts";
+import { addressOf, allows, entryFor, type HostRule, requestedUrl } from "./hosts.ts";
 import type { Outbound } from "./outbound.ts";
 
-/** Each takes two of Rostrum's own descriptors, which code in a sandbox must not be able to use up. */
+/** In each direction. They take Rostrum's own descriptors, which code in a sandbox must not be able to use up. */
 const MOST_CONNECTIONS = 256;
 const KEY_HEADERS = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
-const HOP_HEADERS = /^(proxy-.*|connection|keep-alive|upgrade|te|expect)$/;
+const HOP_HEADERS = /^(proxy-.*|connection|keep-alive|upgrade|te|trailer|expect)$/;
 
 /** A model's API, and the key that is added to requests for it. */
 export interface RelayTarget {
   readonly url: string;
   readonly key: string;
 }
+
+interface Route {
+  readonly url: URL;
+  readonly headers: IncomingHttpHeaders;
+}
+
+interface Refusal {
+  readonly status: number;
+  readonly text: string;
+}
+
+const MALFORMED: Refusal = { status: 400, text: "That is not an HTTP address.\n" };
 
 export class Gateway {
   readonly #rules: readonly HostRule[];
@@ -28,19 +47,19 @@ export class Gateway {
   /** By the placeholder that stands for the key inside. */
   readonly #relays = new Map<string, RelayTarget>();
   readonly #servers: Server[] = [];
-  readonly #sockets = new Set<Duplex>();
-  readonly #http = createServer({ requestTimeout: 0 }, (request, response) => void this.#answer(request, response));
+  readonly #incoming = new Set<Socket>();
+  /** Aborting one ends a connection to the outside, or the attempt at it. */
+  readonly #outgoing = new Set<AbortController>();
+  readonly #http = createServer({ requestTimeout: 0 });
+  #closed = false;
 
   /** `onRefusal` is given the entry of `sandbox.hosts` that would have allowed the request. */
   constructor(rules: readonly HostRule[], outbound: Outbound, onRefusal: (entry: string) => void) {
     this.#rules = rules;
     this.#outbound = outbound;
     this.#onRefusal = onRefusal;
-    this.#http.on("connect", (request, socket, head) => void this.#tunnel(request, socket, head));
-    // An agent that tries a WebSocket first then falls back on plain requests.
-    this.#http.on("upgrade", (_request, socket) =>
-      socket.end("HTTP/1.1 426 Upgrade Required\r\ncontent-length: 0\r\n\r\n"),
-    );
+    this.#http.on("request", (request, response) => this.#answer(request, response).catch(() => response.destroy()));
+    this.#http.on("connect", (request, socket, head) => this.#tunnel(request, head).catch(() => socket.destroy()));
   }
 
   /** Serves the proxy and the relays on a socket of the sandbox's loopback. */
@@ -51,8 +70,7 @@ export class Gateway {
   /** Passes each connection to such a socket on to an address of this machine. */
   forward(server: Server, to: Address): void {
     this.#accept(server, (socket) => {
-      socket.allowHalfOpen = true;
-      this.#outbound.connect(to).then(
+      this.#connect(socket, to).then(
         (upstream) => splice(socket, upstream),
         () => socket.resetAndDestroy(),
       );
@@ -74,109 +92,151 @@ export class Gateway {
   }
 
   close(): void {
+    this.#closed = true;
     for (const server of this.#servers) server.close();
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.#incoming) socket.destroy();
+    for (const connection of this.#outgoing) connection.abort();
   }
 
   #accept(server: Server, onConnection: (socket: Socket) => void): void {
     this.#servers.push(server);
-    server
-      .on("error", () => {})
-      .on("connection", (socket) => {
-        socket.on("error", () => {});
-        if (this.#sockets.size >= MOST_CONNECTIONS) return void socket.destroy();
-        this.#sockets.add(socket.setNoDelay().on("close", () => this.#sockets.delete(socket)));
-        onConnection(socket);
-      });
+    server.on("error", () => {});
+    server.on("connection", (socket) => {
+      socket.on("error", () => {});
+      if (this.#incoming.size >= MOST_CONNECTIONS) return void socket.destroy();
+      socket.allowHalfOpen = true;
+      this.#incoming.add(socket.setNoDelay().on("close", () => this.#incoming.delete(socket)));
+      onConnection(socket);
+    });
+    if (this.#closed) server.close();
   }
 
-  /** Why the address may not be reached; undefined if it may. */
-  #refusal({ headers }: IncomingMessage, address: Address): string | undefined {
-    const login = Buffer.from(headers["proxy-authorization"]?.replace(/^basic /i, "") ?? "", "base64").toString();
-    const granted = this.#grants.get(login.slice(login.indexOf(":") + 1)) ?? [];
-    if (allows([...this.#rules, ...granted], address)) return undefined;
-    this.#onRefusal(entryFor(address));
-    return `The sandbox does not allow ${entryFor(address)}. A person can add it to \`sandbox.hosts\`.\n`;
+  /** Counted apart from the incoming ones, since one of those can carry many requests at once. */
+  #newOutgoing(): AbortController {
+    if (this.#outgoing.size >= MOST_CONNECTIONS) throw new Error(`it has ${MOST_CONNECTIONS} connections open already`);
+    const connection = new AbortController();
+    this.#outgoing.add(connection);
+    connection.signal.addEventListener("abort", () => this.#outgoing.delete(connection));
+    return connection;
   }
 
-  async #tunnel(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
-    const fail = (status: string, text: string): void =>
-      void socket.resume().end(`HTTP/1.1 ${status}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`);
-    const target = `https://${request.url}`;
-    if (!URL.canParse(target)) return fail("400 Bad Request", "");
-    const address = addressOf(new URL(target));
-    const refusal = this.#refusal(request, address);
-    if (refusal) return fail("403 Forbidden", refusal);
+  async #connect(inside: Socket, to: Address): Promise<Socket> {
+    const connection = this.#newOutgoing();
+    // After an orderly end, the last bytes may still be on their way out.
+    inside.on("close", () => (inside.readableEnded && inside.writableFinished) || connection.abort());
     try {
-      const upstream = await this.#outbound.connect(address);
+      return (await this.#outbound.connect(to, connection.signal)).on("close", () => connection.abort());
+    } catch (error) {
+      connection.abort();
+      throw error;
+    }
+  }
+
+  async #tunnel(request: IncomingMessage, head: Buffer): Promise<void> {
+    const { socket } = request;
+    const refuse = ({ status, text }: Refusal): void => {
+      const headers = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-length: ${Buffer.byteLength(text)}`;
+      socket.resume().end(`${headers}\r\n\r\n${text}`);
+    };
+    const route = this.#proxyRoute(`https://${request.url}`, request.headers);
+    if ("status" in route) return refuse(route);
+    try {
+      const upstream = await this.#connect(socket, addressOf(route.url));
       socket.write("HTTP/1.1 200 Connection Established\r\n\r\n");
       upstream.write(head);
       splice(socket, upstream);
     } catch (error) {
-      fail("502 Bad Gateway", unreachable(address, error));
+      refuse(unreachable(route, error));
     }
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const route = request.url?.startsWith("/") ? this.#relayRoute(request) : this.#proxyRoute(request);
-    if (typeof route === "string") return void response.writeHead(403).end(route);
-    const fail = (error: unknown): void =>
-      void (response.headersSent
-        ? response.destroy()
-        : response.writeHead(502).end(unreachable(addressOf(route.url), error)));
+    const refuse = ({ status, text }: Refusal): void => void response.writeHead(status).end(text);
+    const { url = "", headers } = request;
+    const route = url.startsWith("/") ? relayRoute(request, this.#relays) : this.#proxyRoute(url, headers);
+    // An agent that tries a WebSocket first then falls back on plain requests.
+    if (/websocket/i.test(headers.upgrade ?? "")) return refuse({ status: 426, text: "" });
+    if ("status" in route) return refuse(route);
     try {
-      const upstream = await this.#outbound.request(route.url, request.method, withoutHopHeaders(route.headers));
-      upstream.on("error", fail).on("response", (reply) => {
-        // Node refuses to send a status that it would accept in a reply.
-        const status = reply.statusCode !== undefined && reply.statusCode >= 100 ? reply.statusCode : 502;
-        response.writeHead(status, withoutHopHeaders(reply.headers)).flushHeaders();
-        pipeline(reply, response, () => {});
-      });
-      if (response.closed) upstream.destroy();
-      response.on("close", () => upstream.destroy());
-      request.pipe(upstream);
+      await this.#pass(route, request, response);
     } catch (error) {
-      fail(error);
+      if (response.headersSent) throw error;
+      refuse(unreachable(route, error));
     }
   }
 
-  #proxyRoute(request: IncomingMessage): Route | string {
-    const { url: target = "", headers } = request;
-    if (!/^https?:/i.test(target) || !URL.canParse(target)) return "That is not an HTTP address.\n";
-    const url = new URL(target);
-    return this.#refusal(request, addressOf(url)) ?? { url, headers };
+  async #pass({ url, headers }: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const connection = this.#newOutgoing();
+    const { signal } = connection;
+    const end = (): void => connection.abort();
+    // A response that waits behind another is not told when the connection closes.
+    const socket = request.socket.setMaxListeners(0).on("close", end);
+    try {
+      const upstream = await this.#outbound.request(url, {
+        method: request.method,
+        headers: endToEnd(headers),
+        signal,
+      });
+      request.pipe(upstream.on("error", () => {}).on("upgrade", end));
+      const [reply]: IncomingMessage[] = await once(upstream, "response", { signal });
+      if (reply === undefined) return;
+      // Node frames the body anew, in a way that the client's version of HTTP has.
+      const { "transfer-encoding": _framing, ...replyHeaders } = endToEnd(reply.headers);
+      response.writeHead(reply.statusCode ?? 502, replyHeaders).flushHeaders();
+      await pipeline(reply, response, { signal });
+    } finally {
+      socket.off("close", end);
+      end();
+      // A client may send all of its body before it reads an early answer.
+      request.unpipe().resume();
+    }
   }
 
-  /** The key goes only into the headers that carry keys, and only to the target's address or below it. */
-  #relayRoute({ url: path = "", headers }: IncomingMessage): Route | string {
-    const keyed = KEY_HEADERS.filter((name) => typeof headers[name] === "string");
-    const [placeholder, target] =
-      [...this.#relays].find(([known]) => keyed.some((name) => headers[name]?.includes(known))) ?? [];
-    if (placeholder === undefined || target === undefined) return "Only the agent may call its model.\n";
-    const base = new URL(target.url);
-    const url = new URL(base.origin + path);
-    if (!`${url.pathname}/`.startsWith(base.pathname.replace(/\/*$/, "/"))) return "That is not the model's address.\n";
-    const keys = keyed.map((name) => [name, String(headers[name]).replace(placeholder, () => target.key)]);
-    return { url, headers: { ...headers, ...Object.fromEntries(keys) } };
+  #proxyRoute(target: string, headers: IncomingHttpHeaders): Route | Refusal {
+    const url = requestedUrl(target);
+    if (url === undefined) return MALFORMED;
+    const login = Buffer.from(headers["proxy-authorization"]?.replace(/^basic /i, "") ?? "", "base64").toString();
+    const granted = this.#grants.get(login.slice(login.indexOf(":") + 1)) ?? [];
+    if (allows([...this.#rules, ...granted], addressOf(url))) return { url, headers };
+    const entry = entryFor(addressOf(url));
+    this.#onRefusal(entry);
+    return { status: 403, text: `The sandbox does not allow ${entry}. A person can add it to \`sandbox.hosts\`.\n` };
   }
 }
 
-interface Route {
-  readonly url: URL;
-  readonly headers: IncomingHttpHeaders;
+/**
+ * The key goes only to the target's address or below it, and only as the whole value of a header that carries keys: a
+ * server may quote a key that it finds malformed, as it quotes every header in its answer to TRACE.
+ */
+function relayRoute(request: IncomingMessage, relays: ReadonlyMap<string, RelayTarget>): Route | Refusal {
+  const { url: path = "", method, headers } = request;
+  const keyIn = (name: string): string => String(headers[name]).replace(/^bearer /i, "");
+  const placeholder = KEY_HEADERS.map(keyIn).find((key) => relays.has(key)) ?? "";
+  const target = relays.get(placeholder);
+  if (target === undefined) return { status: 403, text: "Only the agent may call its model.\n" };
+  const base = new URL(target.url);
+  const url = new URL(base.origin + path);
+  // A server may decode a slash before it resolves the dots.
+  const isBelow =
+    `${url.pathname}/`.startsWith(base.pathname.replace(/\/*$/, "/")) && !/(\.|%2e){2}/i.test(url.pathname);
+  if (!isBelow || method === "TRACE") return { status: 403, text: "That is not a request for the model.\n" };
+  const keys = KEY_HEADERS.filter((name) => keyIn(name) === placeholder).map((name) => [
+    name,
+    String(headers[name]).replace(placeholder, () => target.key),
+  ]);
+  return { url, headers: { ...headers, ...Object.fromEntries(keys) } };
 }
 
-function withoutHopHeaders(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_HEADERS.test(name)));
 }
 
-function unreachable(address: Address, error: unknown): string {
-  return `The sandbox could not reach ${entryFor(address)}: ${messageOf(error)}\n`;
+function unreachable({ url }: Route, error: unknown): Refusal {
+  return { status: 502, text: `The sandbox could not reach ${entryFor(addressOf(url))}: ${messageOf(error)}\n` };
 }
 
-function splice(inside: Duplex, outside: Socket): void {
-  outside.on("error", () => inside.destroy());
-  if (inside.destroyed) outside.destroy();
-  inside.on("close", () => outside.destroySoon());
+/** A failure outside is passed on as a reset, so that half an answer is not taken for all of it. */
+function splice(inside: Socket, outside: Socket): void {
+  outside.on("error", () => (inside.writableEnded ? inside.destroy() : inside.resetAndDestroy()));
   inside.pipe(outside).pipe(inside);
 }

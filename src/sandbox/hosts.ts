@@ -1,4 +1,5 @@
 // The entries of `sandbox.hosts`, and which addresses they allow. Pure.
+import { isIP } from "node:net";
 import type { Address } from "../process/namespaces.ts";
 
 export interface HostRule {
@@ -11,6 +12,7 @@ export interface HostRule {
 }
 
 const WEB_PORTS = [80, 443];
+const LONGEST_NAME = 253;
 const ENTRY = /^(\*\.)?([\p{L}\p{N}_][\p{L}\p{N}._-]*|\[[\da-f:.]+\])(?::(\d{1,5}))?$/iu;
 
 /** Undefined if the entry is not a host, with `*.` before it or a port after it. */
@@ -18,7 +20,22 @@ export function parseHostRule(entry: string): HostRule | undefined {
   const [, wildcard, name, written] = ENTRY.exec(entry.trim()) ?? [];
   const port = written === undefined ? null : Number(written);
   if (name === undefined || !URL.canParse(`http://${name}`) || port === 0 || (port ?? 0) > 65_535) return undefined;
-  return { host: addressOf(new URL(`http://${name}`)).host, wildcard: wildcard !== undefined, port };
+  const { host } = addressOf(new URL(`http://${name}`));
+  if (!isHost(host) || (wildcard && isIP(host))) return undefined;
+  return { host, wildcard: wildcard !== undefined, port };
+}
+
+/**
+ * Undefined unless it is an HTTP address with a plain host. A URL's host may hold `*`, quotes and more, and a refused
+ * one is shown to a person as the entry to add.
+ */
+export function requestedUrl(target: string): URL | undefined {
+  const url = /^https?:/i.test(target) && URL.canParse(target) ? new URL(target) : undefined;
+  return url && url.port !== "0" && isHost(addressOf(url).host) ? url : undefined;
+}
+
+function isHost(host: string): boolean {
+  return isIP(host) !== 0 || (host.length <= LONGEST_NAME && /^\w[\w-]*(\.[\w-]+)*$/.test(host));
 }
 
 /** A URL spells each host in one way, whether it was written in capitals, in Unicode or as a number. */

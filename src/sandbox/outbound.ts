@@ -2,21 +2,29 @@
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { type ClientRequest, type OutgoingHttpHeaders, request } from "node:http";
-import { BlockList, connect, isIP, type Socket } from "node:net";
+import { BlockList, connect, isIP, type Socket, type TcpNetConnectOpts } from "node:net";
 import { connect as connectTls } from "node:tls";
 import { proxyFor } from "../http/proxy.ts";
 import type { Env } from "../process/environment.ts";
 import type { Address } from "../process/namespaces.ts";
 import { addressOf, isLoopbackHost } from "./hosts.ts";
 
-/** This machine, and the link-local range in which clouds hand out credentials. */
+/** Loopback, and the addresses at which clouds hand out credentials. */
 const NEAR = new BlockList();
 NEAR.addSubnet("127.0.0.0", 8);
 NEAR.addSubnet("0.0.0.0", 8);
 NEAR.addSubnet("169.254.0.0", 16);
 NEAR.addSubnet("::", 127, "ipv6");
 NEAR.addSubnet("fe80::", 10, "ipv6");
+NEAR.addSubnet("fd00:ec2::", 32, "ipv6");
 
+interface RequestOptions {
+  readonly method: string | undefined;
+  readonly headers: OutgoingHttpHeaders;
+  readonly signal: AbortSignal;
+}
+
+/** A `signal` closes the connection, at whatever stage it is. The caller aborts it after a failure too. */
 export class Outbound {
   readonly #env: Env;
 
@@ -25,11 +33,11 @@ export class Outbound {
     this.#env = env;
   }
 
-  async connect(address: Address): Promise<Socket> {
+  async connect(address: Address, signal: AbortSignal): Promise<Socket> {
     const proxy = this.#proxyFor("https:", address);
-    if (proxy === undefined) return connectDirectly(address);
+    if (proxy === undefined) return connectDirectly(address, signal);
     const path = authorityOf(address);
-    const socket = await connectToProxy(proxy);
+    const socket = await connectToProxy(proxy, signal);
     const tunnel = request({
       createConnection: () => socket,
       method: "CONNECT",
@@ -46,13 +54,13 @@ export class Outbound {
   }
 
   /** Begins a request. Its `host` header is the URL's, whatever `headers` say. */
-  async request(url: URL, method: string | undefined, given: OutgoingHttpHeaders): Promise<ClientRequest> {
+  async request(url: URL, { method, headers: given, signal }: RequestOptions): Promise<ClientRequest> {
     const address = addressOf(url);
     // Many proxies open tunnels only to port 443, so plain HTTP is sent without one.
     const proxy = url.protocol === "http:" ? this.#proxyFor("http:", address) : undefined;
     let socket: Socket;
-    if (url.protocol === "https:") socket = withTls(await this.connect(address), address);
-    else socket = await (proxy ? connectToProxy(proxy) : connectDirectly(address));
+    if (url.protocol === "https:") socket = withTls(await this.connect(address, signal), address);
+    else socket = await (proxy ? connectToProxy(proxy, signal) : connectDirectly(address, signal));
     const path = (proxy ? url.origin : "") + url.pathname + url.search;
     const headers = { ...given, host: url.host, ...(proxy && loginAt(proxy)) };
     return request({ createConnection: () => socket, method, path, headers });
@@ -71,37 +79,35 @@ export class Outbound {
   }
 }
 
-/** Whoever controls a name must not be able to point it at this machine, so the address that was checked is the one used. */
-async function connectDirectly({ host, port }: Address): Promise<Socket> {
-  if (isIP(host) || isLoopbackHost(host)) return connected(connect({ host, port, allowHalfOpen: true }));
-  const found = await lookup(host, { all: true });
-  const usable = found.filter(({ address, family }) => !NEAR.check(address, family === 6 ? "ipv6" : "ipv4"));
-  if (usable.length === 0)
-    throw new Error(`it stands for ${found[0]?.address}, which \`sandbox.hosts\` must name itself`);
-  return connected(
-    connect({
-      host,
-      port,
-      allowHalfOpen: true,
-      autoSelectFamily: true,
-      lookup: (_host, _options, done) => done(null, usable),
-    }),
-  );
+/** Whoever controls a name must not be able to point it at loopback, so the address that was checked is the one used. */
+async function connectDirectly(address: Address, signal: AbortSignal): Promise<Socket> {
+  if (isIP(address.host) || isLoopbackHost(address.host)) return open(address, signal);
+  const found = await lookup(address.host, { all: true });
+  const usable = found.filter((each) => !NEAR.check(each.address, each.family === 6 ? "ipv6" : "ipv4"));
+  if (usable.length > 0) return open({ ...address, lookup: (_host, _options, done) => done(null, usable) }, signal);
+  throw new Error(`it stands for ${found[0]?.address}, which \`sandbox.hosts\` must name itself`);
 }
 
-async function connectToProxy(proxy: URL): Promise<Socket> {
+async function connectToProxy(proxy: URL, signal: AbortSignal): Promise<Socket> {
   const address = addressOf(proxy);
-  const socket = await connected(connect(address));
+  const socket = await open(address, signal);
   return proxy.protocol === "https:" ? withTls(socket, address) : socket;
 }
 
-async function connected(socket: Socket): Promise<Socket> {
-  await once(socket, "connect");
-  return socket.setNoDelay();
+async function open(options: TcpNetConnectOpts, signal: AbortSignal): Promise<Socket> {
+  signal.throwIfAborted();
+  const socket = connect({ ...options, allowHalfOpen: true, autoSelectFamily: true, noDelay: true });
+  signal.addEventListener("abort", () => socket.destroy());
+  await once(
+    socket.on("error", () => {}),
+    "connect",
+    { signal },
+  );
+  return socket;
 }
 
 function withTls(socket: Socket, { host }: Address): Socket {
-  return connectTls({ socket, host, servername: isIP(host) ? undefined : host });
+  return connectTls({ socket, host, servername: isIP(host) ? undefined : host }).on("error", () => {});
 }
 
 function loginAt({ username, password }: URL): OutgoingHttpHeaders {

@@ -1,17 +1,16 @@
 // One run's sandbox. Its commands share a loopback, a temp folder and a table of processes; each has its own view of files.
-import { existsSync, mkdirSync, mkdtempSync, readdirSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
-import { inShell } from "../process/child.ts";
-import { runCommand } from "../process/command.ts";
+import { codeOf } from "../model/error.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
-import { type Address, type Namespaces, openNamespaces, sandboxError, withRemedy } from "../process/namespaces.ts";
+import { type Address, type Namespaces, openNamespaces, sandboxError } from "../process/namespaces.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { sandboxHome } from "../workspace/paths.ts";
 import { deleteFolder } from "../workspace/remove.ts";
 import { sandboxEnv } from "./environment.ts";
 import { Gateway, type RelayTarget } from "./gateway.ts";
-import { type HostRule, isLoopbackHost, parseHostRule } from "./hosts.ts";
+import { entryFor, type HostRule, isLoopbackHost, parseHostRule } from "./hosts.ts";
 import { prepareMounts } from "./mount-points.ts";
 import { type Mount, mountOptions } from "./mounts.ts";
 import { Outbound } from "./outbound.ts";
@@ -86,21 +85,13 @@ export class Sandbox {
     const { config, runDir } = this.#sources;
     await this.#forward(rulesOf(hosts));
     const login = hosts.length > 0 ? `agent:${this.#gateway.grant(rulesOf(hosts))}@` : "";
-    const home = this.#homeFor(place);
-    const wanted: Mount[] = [
-      { kind: "write", path: homeOf(config), from: home },
-      ...this.#mounts.map((mount) =>
-        place.readOnly && mount.kind === "write" && !mount.from ? { ...mount, kind: "read" as const } : mount,
-      ),
-      ...(await placeMounts(this.#sources, place)),
-      ...mounts,
-    ];
+    const options = await this.#viewOf(place, mounts);
     return {
       cwd: place.cwd,
       env: sandboxEnv({ ...env, HOME: homeOf(config) }, `http://${login}${LOOPBACK}:${this.#port}`),
       hidden: [],
       sandbox: {
-        enter: (launch) => this.#namespaces.enter(launch, mountOptions(prepareMounts(wanted, config.root))),
+        enter: (launch) => this.#namespaces.enter(launch, options()),
         sharedDir: join(runDir, "shared"),
         listen: async () =>
           (await this.#namespaces.listen([{ host: LOOPBACK, port: 0 }]))[0] ??
@@ -123,7 +114,22 @@ export class Sandbox {
   async close(): Promise<void> {
     this.#gateway.close();
     await this.#namespaces.close();
-    await deleteFolder(this.#sources.runDir);
+    // What cannot be deleted must not fail the run. A later Rostrum tries again.
+    await deleteFolder(this.#sources.runDir).catch(() => {});
+  }
+
+  /** The result gives bubblewrap's options. It is called just before each command, since it prepares the mount points. */
+  async #viewOf(place: Place, mounts: readonly Mount[]): Promise<() => string[]> {
+    const home = this.#homeFor(place);
+    const wanted: Mount[] = [
+      { kind: "write", path: homeOf(this.#sources.config), from: home },
+      ...this.#mounts.map((mount) =>
+        place.readOnly && mount.kind === "write" && !mount.from ? { ...mount, kind: "read" as const } : mount,
+      ),
+      ...(await placeMounts(this.#sources, place)),
+      ...mounts,
+    ];
+    return () => mountOptions(prepareMounts(wanted, this.#sources.config.root));
   }
 
   /** A reviewer's is new, so that the worker cannot leave it instructions. The others share one that outlasts the run. */
@@ -151,17 +157,20 @@ export class Sandbox {
     if (forwards.length > 0) this.#serveForwards(await this.#namespaces.listen(forwards.map(inside)), forwards);
   }
 
+  /** The loopback ports among the rules that are not forwarded yet, each once. */
   #newForwards(rules: readonly HostRule[]): Address[] {
-    return rules.flatMap(({ host, port }) => {
-      const key = port === null ? "" : JSON.stringify(inside({ host, port }));
-      if (port === null || !isLoopbackHost(host) || this.#forwarded.has(key)) return [];
-      this.#forwarded.add(key);
-      return { host, port };
-    });
+    const named = rules.flatMap(({ host, port, wildcard }) =>
+      port !== null && !wildcard && isLoopbackHost(host) ? { host, port } : [],
+    );
+    const byEntry = new Map(named.map((to) => [entryFor(inside(to)), to]));
+    return [...byEntry].flatMap(([entry, to]) => (this.#forwarded.has(entry) ? [] : to));
   }
 
   #serveForwards(servers: readonly Server[], forwards: readonly Address[]): void {
-    for (const [index, to] of forwards.entries()) if (servers[index]) this.#gateway.forward(servers[index], to);
+    for (const [index, to] of forwards.entries()) {
+      if (servers[index]) this.#gateway.forward(servers[index], to);
+      this.#forwarded.add(entryFor(inside(to)));
+    }
   }
 
   /** Runs a command that does nothing, so that a failure of bubblewrap is never taken for one of the work. */
@@ -174,9 +183,8 @@ export class Sandbox {
       ...(await commonMounts(this.#sources)),
       { kind: "read", path: shared },
     ];
-    const context = await this.contextFor({ cwd, workspace: null, readOnly: false }, this.#sources.config.env);
-    const { failure, stderr } = await runCommand(inShell(":", context));
-    if (failure !== null) throw sandboxError(withRemedy(stderr.trim() || `its first command ${failure}`));
+    const options = await this.#viewOf({ cwd, workspace: null, readOnly: false }, []);
+    await this.#namespaces.check(cwd, options());
   }
 }
 
@@ -193,7 +201,20 @@ async function makeRunFolder(root: string): Promise<string> {
   const parent = join(root, "~sandboxes");
   mkdirSync(parent, { recursive: true, mode: 0o700 });
   for (const name of readdirSync(parent)) {
-    if (!existsSync(`/proc/${Number.parseInt(name, 10)}`)) await deleteFolder(join(parent, name)).catch(() => {});
+    const prefix = folderPrefix(Number.parseInt(name, 10));
+    if (prefix === undefined || !name.startsWith(prefix)) await deleteFolder(join(parent, name)).catch(() => {});
   }
-  return mkdtempSync(join(parent, `${process.pid}-`));
+  return mkdtempSync(join(parent, folderPrefix(process.pid) ?? `${process.pid}-`));
+}
+
+/** Undefined if the process has ended. It has the time of the start, since a container gives each Rostrum the same id. */
+function folderPrefix(pid: number): string | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return fields[0] === "Z" ? undefined : `${pid}-${fields[19]}-`;
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ESRCH") return undefined;
+    throw error;
+  }
 }
