@@ -2,7 +2,7 @@
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Env } from "../process/environment.ts";
-import { git } from "../process/git.ts";
+import { tryGit } from "../process/git.ts";
 import { type Disk, follow, orMissing, show } from "./disk.ts";
 import { linkInTheWay } from "./layout.ts";
 import { isWithin, type Mount } from "./mounts.ts";
@@ -15,6 +15,8 @@ const MOST_CONFIGS_KEPT = 100;
 
 /** All are real paths. */
 export interface GitData {
+  /** The git folder of the workflow's repository. */
+  readonly common: string | undefined;
   /** The folders to show. `isOwn` says that the workspace's index is in it. */
   readonly folders: readonly { readonly path: string; readonly isOwn: boolean }[];
   /** The workspace's folder in `worktrees`. */
@@ -30,6 +32,7 @@ export interface GitData {
 /** For a workspace that has no `.git`. */
 export function sharedGitData(common: string | undefined): GitData {
   return {
+    common,
     folders: common ? [{ path: common, isOwn: false }] : [],
     worktree: undefined,
     modules: [],
@@ -51,6 +54,7 @@ export function findGitData(disk: Disk, checkout: string, common: string | undef
   const folders = [...new Set([common ?? [], own ?? []].flat())].map((path) => ({ path, isOwn: path === own }));
   const top = worktree ?? own;
   return {
+    common,
     folders,
     worktree,
     modules: top ? modulesIn(disk, join(top, "modules")) : [],
@@ -73,7 +77,7 @@ export async function gitView(
   scratch: string,
   env: Env,
 ): Promise<Mount[]> {
-  const { folders, worktree, modules, links } = data;
+  const { common, folders, worktree, modules, links } = data;
   const mounts = [...links, ...(worktree ? show(disk, worktree) : [])];
   const pointers = [...data.pointers];
   const settingsIn = (path: string) => listConfig(textAt(disk, path), env);
@@ -88,13 +92,20 @@ export async function gitView(
     const paths = present
       .filter((name) => SHARED.test(name) || (isOwn && OWN.test(name)))
       .map((name) => join(folder, name));
-    const isTrusted = !isWithin(folder, checkout);
+    // Code inside may have made any other git folder in an earlier run.
+    const isTrusted = common !== undefined && isWithin(folder, common);
     mounts.push({ kind: "read", path: folder, from });
     for (const path of paths) if (isTrusted || disk.entry(path)?.kind !== "link") mounts.push(...show(disk, path));
     if (isTrusted) mounts.push(...borrowedObjects(disk, join(folder, "objects")));
   }
 
   for (const { path, isOwn } of folders) await rebuild(path, isOwn);
+  // A new worktree gets a copy of the main one's settings.
+  if (worktree && disk.entry(join(worktree, "config.worktree"))) {
+    const [path, from] = [join(worktree, "config.worktree"), join(mkdtempSync(join(scratch, "git-")), "config")];
+    writeFileSync(from, repositoryConfig(await settingsIn(path)).text);
+    mounts.push({ kind: "read", path, from });
+  }
   for (const folder of modules) {
     const listed = await settingsIn(join(folder, "config"));
     const workTree = /(?:^|\0)core\.worktree\n([^\0]*)/.exec(listed)?.[1];
@@ -117,12 +128,13 @@ function borrowedObjects(disk: Disk, objects: string): Mount[] {
 /** By a file's text, since the same one is asked about before each command. */
 const listedConfigs = new Map<string, string>();
 
+/** Of a malformed file, it gives what git can read. */
 async function listConfig(text: string, env: Env): Promise<string> {
   const listed =
     listedConfigs.get(text) ??
-    (await git({ cwd: "/", env }, ["config", "--file", "-", "--no-includes", "--list", "-z"], text));
+    (await tryGit({ cwd: "/", env }, ["config", "--file", "-", "--no-includes", "--list", "-z"], text)).stdout;
   if (listedConfigs.size >= MOST_CONFIGS_KEPT) listedConfigs.clear();
-  listedConfigs.set(text, listed);
+  if (listed !== "") listedConfigs.set(text, listed);
   return listed;
 }
 

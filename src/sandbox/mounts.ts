@@ -101,3 +101,11 @@ function optionsOf(mount: Mount): string[] {
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
+
+/** The full path that an entry of `read` or `write` stands for. */
+export function sandboxPath(entry: string, dir: string, home: string): string {
+  return resolve(
+    dir,
+    entry.replace(/^~(?=\/|$)/, () => home),
+  );
+}

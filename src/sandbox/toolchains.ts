@@ -144,7 +144,7 @@ class Search {
     const barred = [...this.#bounds.untrusted, ...KERNEL];
     if (kind === undefined || kind === "other") return undefined;
     if (passed.some((each) => barred.some((folder) => isWithin(each, folder)))) return undefined;
-    this.mounts.push(...links);
+    this.mounts.push(...links.filter((link) => !this.#isSystem(link.path)));
     return real;
   }
 

@@ -12,7 +12,7 @@ import { type Disk, follow, orMissing, readDisk, show } from "./disk.ts";
 import { GIT_SETTINGS } from "./environment.ts";
 import { findGitData, gitView, sharedGitData } from "./git-view.ts";
 import { boundsOf, commonLayout, type Locations } from "./layout.ts";
-import type { Mount } from "./mounts.ts";
+import { type Mount, sandboxPath } from "./mounts.ts";
 import type { SandboxSettings } from "./sandbox.ts";
 import { mountsOfProgram, toolchainMounts } from "./toolchains.ts";
 import { refreshTrackedCopy } from "./tracked-copy.ts";
@@ -36,14 +36,6 @@ export interface Place {
 
 export function homeOf({ env }: WorkspaceConfig): string {
   return env.HOME || homedir();
-}
-
-/** The full path that an entry of `read` or `write` stands for. */
-export function sandboxPath(entry: string, dir: string, home: string): string {
-  return resolve(
-    dir,
-    entry.replace(/^~(?=\/|$)/, () => home),
-  );
 }
 
 /** What one program needs to run inside. A name without a folder needs nothing, since `PATH` is shown. */

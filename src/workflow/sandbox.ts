@@ -1,10 +1,11 @@
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { isMap } from "../model/json.ts";
 import type { KeyPath } from "../model/problem.ts";
 import { problemAt } from "../model/source.ts";
 import { isCheckout, isInRepository } from "../process/git.ts";
 import { addressOf, entryFor, isLoopbackHost, parseHostRule } from "../sandbox/hosts.ts";
+import { sandboxPath } from "../sandbox/mounts.ts";
 import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { WorkflowFiles } from "./files.ts";
 import { isWithin, namedFiles } from "./named-files.ts";
@@ -36,14 +37,6 @@ export function readSandbox(document: WorkflowDocument, files: WorkflowFiles, pa
     for (const [index, entry] of settings[key].entries()) checkPath(reader, ["sandbox", key, index], entry, parts.dir);
   }
   return { ...settings, named: [...new Set([...files.paths(), ...namedFiles(parts)])] };
-}
-
-/** The full path that an entry of `read` or `write` stands for. */
-export function sandboxPath(entry: string, dir: string, home: string): string {
-  return resolve(
-    dir,
-    entry.replace(/^~(?=\/|$)/, () => home),
-  );
 }
 
 function refuseUnmetRequests({ problems }: SettingsReader, { steps, hooks }: Parts): void {
