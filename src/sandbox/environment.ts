@@ -20,8 +20,8 @@ export const REGISTRY_VARIABLES = [
   ...["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],
   ...["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "GOPROXY"],
 ];
-/** Where the sandbox has the settings for git that hold in every repository. */
-export const GIT_SETTINGS = "/run/rostrum/gitconfig";
+/** Where the sandbox has the settings for git that hold in every repository. No `read` can cover /dev. */
+export const GIT_SETTINGS = "/dev/rostrum/gitconfig";
 const LOOPBACK = "localhost,127.0.0.1,::1";
 
 /** `proxy` is the gateway's address, as it is reached from inside. */

@@ -34,7 +34,7 @@ const INSTALLATIONS: readonly { readonly mark: string; readonly parts: readonly 
   // Volta
   { mark: "tools/image", parts: ["tools", "layout.v3", "layout.v4"] },
   // rustup
-  { mark: "toolchains", parts: ["toolchains", "settings.toml"] },
+  { mark: "toolchains", parts: ["toolchains", "settings.toml", "update-hashes"] },
   // Go
   { mark: "pkg/tool", parts: ["pkg", "src", "lib", "go.env", "VERSION"] },
   // A JDK

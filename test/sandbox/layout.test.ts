@@ -79,7 +79,10 @@ describe("toolchains", () => {
     [
       "rustup",
       { PATH: "~/.cargo/bin" },
-      ["~/.cargo/bin/rustup*", ...under("~/.rustup", "toolchains/stable/bin/rustc*, settings.toml")],
+      [
+        "~/.cargo/bin/rustup*",
+        ...under("~/.rustup", "toolchains/stable/bin/rustc*, settings.toml, update-hashes/stable"),
+      ],
       ["~/.cargo/credentials.toml"],
     ],
     [
