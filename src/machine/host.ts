@@ -33,6 +33,9 @@ export function workspaceConfigOf(workflow: Workflow, { storeId, name, env }: Ho
     base,
     copy,
     host: name,
+    sandbox: workflow.sandbox
+      ? { inSetup: workflow.hooks.some(({ operation, sandboxed }) => operation === "after_create" && sandboxed) }
+      : undefined,
     env: withoutSecrets(workflow.dir, env, secretsIn(workflow, env)).env,
   };
 }

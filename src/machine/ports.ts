@@ -1,6 +1,7 @@
 // The runner's ports on a real machine.
+
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { openSession } from "../agents/open.ts";
 import { type HookInvocation, runHooks } from "../hooks/run-hooks.ts";
 import { runScript } from "../hooks/run-script.ts";
@@ -28,6 +29,7 @@ import { commitOfFiles } from "../workspace/inspect.ts";
 import { withoutCommitting } from "../workspace/leftover-files.ts";
 import { isReady, openWorkspace } from "../workspace/open.ts";
 import { workspaceKey } from "../workspace/paths.ts";
+import { leaves, readPlainFile, resolveInside } from "../workspace/safe-files.ts";
 import { startMerge } from "../workspace/start-merge.ts";
 import { findWorktree } from "../workspace/worktree.ts";
 import { Confinement, placeAt, sandboxForHooks } from "./confinement.ts";
@@ -117,7 +119,7 @@ export async function workspaceAt(config: WorkspaceConfig, ref: WorkspaceRef, wa
     snapshot: () => snapshot(config, ref),
     diff: async (longestBytes) => (await diffOf(config, ref, longestBytes))?.text ?? null,
     hasWork: () => hasWork(config, ref),
-    hasFile: (path, text) => hasFile(resolve(ref.path, path), text),
+    hasFile: (path, text) => hasFile(config, ref.path, path, text),
   };
 }
 
@@ -126,14 +128,25 @@ export function plannedWorkspace(
   { workflow, issue, record }: Omit<RenderContext, "step">,
   host: Host,
 ): DryRunWorkspace {
-  const { mode, root } = workspaceConfigOf(workflow, host);
+  const config = workspaceConfigOf(workflow, host);
+  const { mode, root } = config;
   const path = mode === "in_place" ? workflow.dir : join(root, workspaceKey(issue.identifier));
   const workspace = record.workspace ?? { mode, path, branch: null, base: null, host: null, removed: false };
   // A worktree that does not exist yet would hold what the checkout holds.
   const dir = mode === "worktree" && !existsSync(workspace.path) ? workflow.dir : workspace.path;
-  return { workspace, hasFile: (name, text) => hasFile(resolve(dir, name), text) };
+  return { workspace, hasFile: (name, text) => hasFile(config, dir, name, text) };
 }
 
-function hasFile(path: string, text: string | null): boolean {
+/** How much of a file that sandboxed code wrote is searched. */
+const MOST_SEARCHED_BYTES = 64 * 1024 * 1024;
+
+/** With `sandbox`, a link that leaves the workspace leads to no file. A path that itself leaves it is the workflow's choice. */
+function hasFile({ sandbox }: WorkspaceConfig, dir: string, name: string, text: string | null): boolean {
+  const path = resolve(dir, name);
+  if (sandbox && !leaves(relative(dir, path))) {
+    const inside = resolveInside(dir, path);
+    if (inside === undefined) return false;
+    return text === null || (readPlainFile(dir, inside, MOST_SEARCHED_BYTES)?.includes(text) ?? false);
+  }
   return existsSync(path) && (text === null || (statSync(path).isFile() && readFileSync(path).includes(text)));
 }

@@ -4,6 +4,7 @@ import { OperationError, type RostrumError } from "../model/error.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import { type CommandResult, runCommand } from "./command.ts";
 import type { Env } from "./environment.ts";
+import { DRIVER_SETTINGS, type GitGuard, guardedEnv, WITHOUT_DRIVERS } from "./git-guard.ts";
 
 export interface GitContext {
   readonly cwd: string;
@@ -15,6 +16,8 @@ export interface GitContext {
   /** Settings for this command alone, each as `name=value`. */
   readonly gitConfig?: readonly string[];
   readonly signal?: AbortSignal;
+  /** Set where sandboxed code has written the files or the commits. */
+  readonly guard?: GitGuard;
 }
 
 const TIMEOUT_MS = 10 * MINUTE_MS;
@@ -44,8 +47,8 @@ const UNSET = Object.fromEntries(
   ),
 );
 
-export function tryGit(context: GitContext, args: readonly string[], stdin?: string): Promise<CommandResult> {
-  const env = {
+export async function tryGit(context: GitContext, args: readonly string[], stdin?: string): Promise<CommandResult> {
+  const usual = {
     ...context.env,
     ...UNSET,
     GIT_WORK_TREE: context.workTree,
@@ -56,11 +59,21 @@ export function tryGit(context: GitContext, args: readonly string[], stdin?: str
     GIT_HTTP_LOW_SPEED_LIMIT: "1",
     GIT_HTTP_LOW_SPEED_TIME: "60",
   };
+  const env = context.guard ? guardedEnv(usual, context.guard, await driversFor(context, args)) : usual;
   const config = [...CONFIG, ...(context.gitConfig ?? [])].flatMap((setting) => ["-c", setting]);
   return runCommand(
     { program: "git", args: [...config, ...args], cwd: context.cwd, env, essential: true },
     { stdin, signal: context.signal, timeoutMs: TIMEOUT_MS, edgeBytes: OUTPUT_EDGE_BYTES },
   );
+}
+
+async function driversFor(context: GitContext, [command]: readonly string[]): Promise<string> {
+  if (WITHOUT_DRIVERS.has(command)) return "";
+  const args = ["config", "-z", "--get-regexp", DRIVER_SETTINGS];
+  const result = await tryGit(context, args);
+  // 1 says that there are none.
+  if (result.exitCode !== 0 && result.exitCode !== 1) throw gitFailure(args, result);
+  return result.stdout;
 }
 
 /** The command's output without its last line break. A failure is an error that quotes git's stderr. */
@@ -109,5 +122,11 @@ export function isCheckout(dir: string): boolean {
 
 /** Starts no process, so that `check` can ask. */
 export function isInRepository(dir: string): boolean {
-  return isCheckout(dir) || (dirname(dir) !== dir && isInRepository(dirname(dir)));
+  return checkoutAround(dir) !== null;
+}
+
+/** The top folder of the checkout that holds `dir`. */
+export function checkoutAround(dir: string): string | null {
+  if (isCheckout(dir)) return dir;
+  return dirname(dir) === dir ? null : checkoutAround(dirname(dir));
 }

@@ -1,6 +1,6 @@
 import type { WorkspaceRef } from "../model/record.ts";
 import type { Env } from "../process/environment.ts";
-import { type GitContext, git } from "../process/git.ts";
+import { checkoutAround, type GitContext, git } from "../process/git.ts";
 
 /** Where this machine keeps a workflow's workspaces. */
 export interface WorkspaceConfig {
@@ -18,10 +18,22 @@ export interface WorkspaceConfig {
   readonly host: string | null;
   /** For git, which can run filters that an agent has chosen: it holds no secret. */
   readonly env: Env;
+  /** Set if the workflow has `sandbox`, and so nothing in a workspace is trusted. */
+  readonly sandbox?: {
+    /** Whether any of `after_create` runs in it. */
+    readonly inSetup: boolean;
+  };
 }
 
-export function repositoryOf(config: Pick<WorkspaceConfig, "workflowDir" | "env">): GitContext {
-  return { cwd: config.workflowDir, env: config.env };
+export function repositoryOf(config: Pick<WorkspaceConfig, "workflowDir" | "env" | "sandbox">): GitContext {
+  const { workflowDir: cwd, env, sandbox } = config;
+  return sandbox ? { cwd, env, guard: { checkout: checkoutAround(cwd) } } : { cwd, env };
+}
+
+/** For git in a worktree of the repository. */
+export function worktreeContext(config: WorkspaceConfig, cwd: string, gitDir: string): GitContext {
+  const { env, guard } = repositoryOf(config);
+  return { cwd, env, guard: guard && { ...guard, repository: { gitDir, workTree: cwd } } };
 }
 
 export type Warn = (message: string) => void;

@@ -1,8 +1,10 @@
 // The conflicts of a merge that Rostrum began for an agent, and which of them are still open.
-import { readFileSync, rmSync } from "node:fs";
+
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { listed } from "../model/text.ts";
 import { git, gitList, isCheckout, tryGit } from "../process/git.ts";
+import { readPlainFile } from "./safe-files.ts";
 import { statOf } from "./stale-locks.ts";
 import { checksumOf } from "./status.ts";
 import type { Worktree } from "./worktree.ts";
@@ -111,7 +113,7 @@ const LARGEST_TEXT = 256 * 1024 * 1024;
 
 function textOf({ cwd }: Worktree, path: string): string {
   const stats = statOf(join(cwd, path));
-  return stats?.isFile() && stats.size <= LARGEST_TEXT ? readFileSync(join(cwd, path), "latin1") : "";
+  return (stats && stats.size <= LARGEST_TEXT && readPlainFile(cwd, path, LARGEST_TEXT)?.toString("latin1")) || "";
 }
 
 async function fingerprintOf(worktree: Worktree, path: string): Promise<string> {

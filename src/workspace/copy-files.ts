@@ -1,8 +1,10 @@
 // `workspace.copy`: untracked files of the user's checkout that each new workspace gets.
-import { cp, lstat, realpath } from "node:fs/promises";
+import { renameSync } from "node:fs";
+import { cp, lstat, mkdtemp, realpath, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { gitList } from "../process/git.ts";
 import { checkoutOf, repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
+import { atPath, makeFoldersFor } from "./safe-files.ts";
 
 /** The untracked files of the user's checkout that `workspace.copy` names. */
 export async function filesToCopy(
@@ -35,11 +37,25 @@ export async function copyFiles(config: WorkspaceConfig, workspace: string, warn
     const target = join(workspace, file);
     if (await isFree(target)) {
       // A link such as `.env -> ../secrets` would lead nowhere from the workspace, so its file is copied.
-      await cp(await realpath(join(checkout, file)).catch(() => join(checkout, file)), target, { recursive: true });
+      const source = await realpath(join(checkout, file)).catch(() => join(checkout, file));
+      if (config.sandbox) await copyPastProcesses(source, workspace, file);
+      else await cp(source, target, { recursive: true });
       copied.push(file);
     } else warn(`\`workspace.copy\` left out ${file}, since the branch has a file or a link in its place`);
   }
   return copied;
+}
+
+/** A process of a sandboxed hook may still be making links. So the copy is made beside the workspace, and moved in. */
+async function copyPastProcesses(source: string, workspace: string, file: string): Promise<void> {
+  const dir = await mkdtemp(`${workspace}~copy-`);
+  try {
+    await cp(source, join(dir, "copy"), { recursive: true });
+    makeFoldersFor(workspace, file);
+    atPath(workspace, file, (name) => renameSync(join(dir, "copy"), name));
+  } finally {
+    await rm(dir, { recursive: true, force: true });
+  }
 }
 
 /** Whether nothing is at the path, and all that exists on the way to it is plain folders. */

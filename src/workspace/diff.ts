@@ -1,32 +1,32 @@
 // The work, as a diff or as a yes or no. There is one definition: the difference from the merge base, as of now.
+
 import { createReadStream, existsSync } from "node:fs";
 import { cp, open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import type { WorkspaceRef } from "../model/record.ts";
-import { askGit, type GitContext, git, gitList, isCheckout, isInRepository } from "../process/git.ts";
+import { type GitContext, git, gitFailure, gitList, tryGit } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { localBase, mergeBaseOf } from "./base.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
 import { applyDelta, commitOf, type Delta, pathsBetween } from "./git-objects.ts";
 import { inspectHistory, operationIn } from "./inspect.ts";
-import { leftoversIn, stageWork } from "./leftover-files.ts";
+import { allBut, leftoversIn, PATHS_ON_STDIN, stageWork } from "./leftover-files.ts";
 import { checksumOfFolder } from "./status.ts";
+import { folderRepository, hasGit, stageGitlinks } from "./trust.ts";
 import { findWorktree } from "./worktree.ts";
 
 /** Files that programs write, besides those with the attribute `linguist-generated`. */
 const GENERATED =
   /(\.lock|\.lockb|-lock\.(json|ya?ml)|\.min\.(js|css)|\.map|\.snap|(^|\/)(go\.sum|npm-shrinkwrap\.json))$/;
 
-/** A repository above a `directory` workspace is somebody else's. */
-export function hasGit({ mode, path }: Pick<WorkspaceRef, "mode" | "path">): boolean {
-  return mode === "in_place" ? isInRepository(path) : isCheckout(path);
-}
-
 /** A value that changes when the workspace's files or commits do. Files that git ignores do not count. */
 export async function snapshot(config: WorkspaceConfig, workspace: WorkspaceRef): Promise<string> {
-  if (!hasGit(workspace)) return checksumOfFolder(workspace.path);
-  const context = { cwd: workspace.path, env: config.env };
+  const context =
+    config.sandbox && workspace.branch !== null
+      ? await findWorktree(config, workspace, () => {})
+      : folderRepository(config, workspace);
+  if (context === undefined) return checksumOfFolder(workspace.path);
   return `${await commitOf(context, "HEAD")} ${await treeOfAllFiles(context)}`;
 }
 
@@ -70,12 +70,12 @@ async function workIn(
   config: WorkspaceConfig,
   stored: WorkspaceRef,
 ): Promise<(Delta & { readonly context: GitContext }) | null> {
-  const { base, branch, path } = stored;
+  const { base, branch } = stored;
   if (base === null) return null;
   const isHere = !stored.removed && stored.host === config.host && hasGit(stored);
   if (branch === null) {
-    const context = { cwd: path, env: config.env };
-    return isHere
+    const context = isHere && folderRepository(config, stored);
+    return context
       ? { context, from: await mergeBaseOf(context, stored, "HEAD"), to: await treeOfAllFiles(context) }
       : null;
   }
@@ -101,7 +101,10 @@ async function workIn(
 
 function treeOfAllFiles(context: GitContext): Promise<string> {
   return withScratchIndex(context, async (scratch) => {
-    await askGit({ ...scratch, gitConfig: ["core.sparseCheckout=false"] }, ["add", "--all", "--ignore-errors", "."]);
+    const args = ["add", "--all", "--ignore-errors", ...PATHS_ON_STDIN];
+    const whole = { ...scratch, gitConfig: ["core.sparseCheckout=false"] };
+    const result = await tryGit(whole, args, allBut(await stageGitlinks(scratch)));
+    if (result.exitCode === null) throw gitFailure(args, result);
     return git(scratch, ["write-tree"]);
   });
 }

@@ -16,6 +16,8 @@ export interface Checkout {
   readonly dirty: boolean;
   /** A step's work has begun and is not committed, so all this is the agent's doing and not a person's. */
   readonly stepOpen: boolean;
+  /** The agent cannot write git's folders, so what takes a git command is for a person. */
+  readonly sandboxed?: boolean;
 }
 
 export type Refusal = { readonly kind: "send_back" | "park"; readonly reason: string };
@@ -27,9 +29,9 @@ export type CheckoutDecision =
 
 /** `moment` says what comes next: an agent's turn, a commit, or nothing since the run is over. */
 export function decideCheckout(checkout: Checkout, moment: "turn" | "commit" | "end"): CheckoutDecision {
-  const { path, branch, head, operation, unmerged, dirty, stepOpen } = checkout;
+  const { path, branch, head, operation, unmerged, dirty, stepOpen, sandboxed } = checkout;
   const refuse = (problem: string, remedy: string): Refusal =>
-    moment === "commit"
+    moment === "commit" && !sandboxed
       ? { kind: "send_back", reason: `${problem}; ${remedy}` }
       : { kind: "park", reason: `in the workspace ${path}, ${problem}; ${remedy}` };
 
@@ -157,6 +159,7 @@ export function readHistory(
 export interface WorkProblems {
   readonly branch: string;
   readonly path: string;
+  readonly sandboxed?: Checkout["sandboxed"];
   readonly withMarkers: readonly string[];
   readonly innerRepositories: readonly string[];
   readonly editedSubmodules: readonly string[];
@@ -173,7 +176,7 @@ export interface WorkProblems {
 
 /** Why the work cannot be committed, or undefined if it can. */
 export function decideWork(problems: WorkProblems): Refusal | undefined {
-  const { branch, path, dropped } = problems;
+  const { branch, path, dropped, sandboxed } = problems;
   const about = (names: readonly string[], text: (list: string) => string): string[] =>
     names.length > 0 ? [text(listed(names))] : [];
 
@@ -199,13 +202,15 @@ export function decideWork(problems: WorkProblems): Refusal | undefined {
     ...about(
       problems.innerRepositories,
       (list) =>
-        `${list} is a git repository of its own, whose files ${branch} cannot hold; delete its \`.git\` and \`git rm --cached\` it, or have git ignore it`,
+        `${list} is a git repository of its own, whose files ${branch} cannot hold; delete its \`.git\`${sandboxed ? "" : " and `git rm --cached` it"}, or have git ignore it`,
     ),
     ...about(
       problems.fromStash,
       (list) =>
         `changes to ${list} come from somebody else's entry in the shared stash; undo them, and do not use \`git stash\``,
     ),
+  ];
+  const needingGit = [
     ...about(
       problems.canUndoCommits ? [] : problems.wronglyCommitted,
       (list) => `this step's commits hold ${list}, which must stay off the branch; make them again without`,
@@ -217,7 +222,10 @@ export function decideWork(problems: WorkProblems): Refusal | undefined {
           `${branch} has lost the commit ${commit}; run \`git merge ${commit}\`, and change earlier work only by new commits`,
       ),
   ];
-  return forAgent.length > 0 ? { kind: "send_back", reason: forAgent.join("\n") } : undefined;
+  if (sandboxed && needingGit.length > 0)
+    return { kind: "park", reason: `in the workspace ${path}, ${needingGit.join("\n")}` };
+  const reason = [...forAgent, ...needingGit].join("\n");
+  return reason === "" ? undefined : { kind: "send_back", reason };
 }
 
 /** How an issue's branch here stands to the one on the forge. */

@@ -1,12 +1,14 @@
 // Asks git the questions whose answers `decide.ts` goes by. Nothing here changes anything.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { askGit, type GitContext, git, gitLines, gitList, isCheckout } from "../process/git.ts";
+import { askGit, type GitContext, git, gitLines, gitList } from "../process/git.ts";
 import { mergeBaseOf } from "./base.ts";
 import { type Checkout, type History, type LogEntry, readHistory, type WorkProblems } from "./git-decisions.ts";
 import { commitOf, deltaSince, emptyTree, hasDelta, isAncestor, type Merged, pathsBetween } from "./git-objects.ts";
 import { type Change, changesIn } from "./status.ts";
 import { isPublished, submodulesOf } from "./submodules.ts";
+import { innerCheckout } from "./trust.ts";
 import type { Worktree } from "./worktree.ts";
 import { type BaseMerge, type Leftover, readState } from "./worktree-state.ts";
 
@@ -46,6 +48,7 @@ export async function inspectCheckout(
     unmerged: all.filter(({ kind }) => kind === "unmerged").map((change) => change.path),
     dirty: changes.length > 0,
     stepOpen: readState(worktree).stepOpen,
+    sandboxed: worktree.guard !== undefined,
   };
 }
 
@@ -161,8 +164,8 @@ export async function inspectWork(
   const declared = gitlinks.length > 0 ? (await submodulesOf(worktree)).map(({ path }) => path) : [];
   const unpublishedSubmodules: string[] = [];
   for (const { path, object } of gitlinks.filter((gitlink) => declared.includes(gitlink.path))) {
-    const submodule = { cwd: join(worktree.cwd, path), env: worktree.env };
-    if (isCheckout(submodule.cwd) && !(await isPublished(submodule, object))) unpublishedSubmodules.push(path);
+    const submodule = innerCheckout(worktree, path);
+    if (submodule && !(await isPublished(submodule, object))) unpublishedSubmodules.push(path);
   }
 
   const wronglyCommitted = [...leftovers.keys(), ...fromStash].filter((path) => committedHere.has(path));
@@ -173,6 +176,7 @@ export async function inspectWork(
   return {
     branch: worktree.branch,
     path: worktree.cwd,
+    sandboxed: worktree.guard !== undefined,
     withMarkers: await withNewMarkers(
       worktree,
       staged,

@@ -1,10 +1,15 @@
 // Tells the files that hooks, checks and `workspace.copy` leave in a worktree from the work, and stages the work alone.
-import { lstat, mkdir, rename } from "node:fs/promises";
-import { dirname, join } from "node:path";
+
+import { renameSync } from "node:fs";
+import { lstat, mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import { type GitContext, git, gitList } from "../process/git.ts";
 import { operationIn } from "./inspect.ts";
 import { savedPath } from "./paths.ts";
+import { atPath, makeFoldersFor } from "./safe-files.ts";
+import { statOf } from "./stale-locks.ts";
 import { type Change, changesIn, checksumOf } from "./status.ts";
+import { stageGitlinks } from "./trust.ts";
 import type { Worktree } from "./worktree.ts";
 import { type Leftover, readState, updateState } from "./worktree-state.ts";
 
@@ -129,13 +134,20 @@ export async function stageWork(
   if (skipped.length < changes.length) {
     // Git would otherwise refuse new files outside a sparse checkout's patterns.
     const whole = { ...context, gitConfig: ["core.sparseCheckout=false"] };
-    const pathspecs = [".", ...skipped.map(({ path }) => `:(exclude,literal)${path}`)].join("\0");
+    const paths = skipped.map(({ path }) => path);
+    const missing = withDeletions ? [] : changes.filter(({ kind }) => kind === "missing").map(({ path }) => path);
+    const pathspecs = allBut([...paths, ...(await stageGitlinks(context, [...paths, ...missing]))]);
     await git(whole, ["add", withDeletions ? "--all" : "--ignore-removal", ...PATHS_ON_STDIN], pathspecs);
   }
   return { tree: await git(context, ["write-tree"]), changes: changes.filter(({ path }) => !leftovers.has(path)) };
 }
 
-const PATHS_ON_STDIN = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+export const PATHS_ON_STDIN = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+
+/** The pathspecs, for stdin, of everything but these paths. */
+export function allBut(paths: readonly string[]): string {
+  return [".", ...paths.map((path) => `:(exclude,literal)${path}`)].join("\0");
+}
 
 /** Runs a git command on exactly these paths, however many and however named. */
 export async function withPaths(context: GitContext, args: readonly string[], paths: readonly string[]): Promise<void> {
@@ -145,18 +157,13 @@ export async function withPaths(context: GitContext, args: readonly string[], pa
 
 /** Moves files out of a worktree, to a new folder under `~saved` that is announced first. */
 export async function saveFiles({ cwd, warn }: Worktree, paths: readonly string[], what: string): Promise<void> {
-  const present = await Promise.all(
-    paths.map((path) =>
-      lstat(join(cwd, path)).then(
-        () => path,
-        () => [],
-      ),
-    ),
-  );
+  const present = paths.filter((path) => atPath(cwd, path, statOf));
   const target = savedPath(cwd);
-  if (present.flat().length > 0) warn(`${what} are moved to ${target}`);
-  for (const path of present.flat()) {
-    await mkdir(dirname(join(target, path)), { recursive: true });
-    await rename(join(cwd, path), join(target, path));
+  if (present.length > 0) warn(`${what} are moved to ${target}`);
+  for (const path of present) {
+    // A link that was moved a moment ago may be on the way to the target.
+    await mkdir(target, { recursive: true });
+    makeFoldersFor(target, path);
+    atPath(cwd, path, (from) => atPath(target, path, (to) => renameSync(from, to)));
   }
 }

@@ -3,19 +3,18 @@ import { appendFileSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync,
 import { join } from "node:path";
 import { OperationError, WorkspaceError } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
-import { isCheckout } from "../process/git.ts";
 import { type Base, localBase } from "./base.ts";
 import { recordSound } from "./commit-work.ts";
 import { checkoutOf, repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
 import { copyFiles } from "./copy-files.ts";
-import { hasGit } from "./diff.ts";
 import { commitOf, updateRefs } from "./git-objects.ts";
 import { withoutCommitting } from "./leftover-files.ts";
 import { reserveBranch, reserveFolder } from "./owners.ts";
-import { unreadyMark, workspaceKey } from "./paths.ts";
+import { repositoryMark, unreadyMark, workspaceKey } from "./paths.ts";
 import { deleteWorkspace, isRealFolder, moveToSaved } from "./remove.ts";
 import { checksumOf } from "./status.ts";
 import { setUpSubmodules } from "./submodules.ts";
+import { folderRepository, noteRepository } from "./trust.ts";
 import { inheritUnchecked } from "./unchecked-commits.ts";
 import { addWorktree, fillWorktree, findWorktree, repairWorktree } from "./worktree.ts";
 import { type Leftover, updateState } from "./worktree-state.ts";
@@ -49,9 +48,9 @@ export async function openWorkspace(config: WorkspaceConfig, options: OpenOption
   const mode = kept?.mode ?? config.mode;
   const known = options.known?.mode === mode ? options.known : null;
   const opened = mode === "in_place" ? inPlace(config) : await inRoot({ ...config, mode }, { ...options, known });
-  const needsBase = opened.base === null && hasGit(opened);
-  const head = (): Promise<string | null> => commitOf({ cwd: opened.path, env: config.env }, "HEAD");
-  const workspace = needsBase ? { ...opened, base: known?.base ?? (await head()) } : opened;
+  if (mode !== "worktree") await noteRepository(config, opened);
+  const context = opened.base === null ? folderRepository(config, opened) : undefined;
+  const workspace = context ? { ...opened, base: known?.base ?? (await commitOf(context, "HEAD")) } : opened;
   options.claim(workspace);
   return workspace;
 }
@@ -103,6 +102,7 @@ async function inRoot(config: WorkspaceConfig, options: OpenOptions): Promise<Wo
     );
   }
 
+  rmSync(repositoryMark(path), { force: true });
   if (!found && mode === "directory" && afterCreate === null && config.copy.length === 0) {
     claim(workspace);
     mkdirSync(path);
@@ -124,9 +124,11 @@ async function makeDirectory(
   claim(workspace);
   mkdirSync(path);
   // `git clone … .` needs an empty folder, so the copies come afterwards.
+  if (config.sandbox?.inSetup) await noteRepository(config, workspace);
   await afterCreate?.();
+  await noteRepository(config, workspace);
   const copied = await copyFiles(config, path, warn);
-  if (copied.length > 0 && isCheckout(path) && lstatSync(join(path, ".git")).isDirectory()) {
+  if (copied.length > 0 && folderRepository(config, workspace) && lstatSync(join(path, ".git")).isDirectory()) {
     mkdirSync(join(path, ".git", "info"), { recursive: true });
     const patterns = copied.map((file) => `\n/${file.replace(/[\\*?[ ]/g, "\\$&")}`);
     appendFileSync(join(path, ".git", "info", "exclude"), `${patterns.join("")}\n`);

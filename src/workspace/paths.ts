@@ -35,6 +35,11 @@ export function sandboxHome(path: string): string {
   return `${path}~home`;
 }
 
+/** A file beside a workspace, which names the repository that it had before any sandboxed code ran there. */
+export function repositoryMark(path: string): string {
+  return `${path}~repository`;
+}
+
 export function savedFolder(path: string): string {
   return join(dirname(path), "~saved");
 }

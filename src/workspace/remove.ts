@@ -1,4 +1,5 @@
 // Removes a workspace: first saves what exists nowhere else, then renames the folder out of the way, then deletes it.
+
 import {
   existsSync,
   lstatSync,
@@ -21,10 +22,12 @@ import { commitOf } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { leftoversIn, saveFiles } from "./leftover-files.ts";
 import { otherOwnerOf } from "./owners.ts";
-import { ownerMark, removalPath, sandboxHome, savedPath, unreadyMark, workspaceKey } from "./paths.ts";
+import { ownerMark, removalPath, repositoryMark, sandboxHome, savedPath, unreadyMark, workspaceKey } from "./paths.ts";
+import { statOf } from "./stale-locks.ts";
 import { changesIn, checksumOf } from "./status.ts";
+import { folderRepository, gitDirNamedIn, gitlinksOf, innerCheckout } from "./trust.ts";
 import { releaseBranch } from "./unchecked-commits.ts";
-import { forgetWorktree, gitDirNamedIn, gitDirOf, repairWorktree, type Worktree } from "./worktree.ts";
+import { forgetWorktree, gitDirOf, repairWorktree, type Worktree } from "./worktree.ts";
 
 /**
  * Removes a workspace, and says where its unsaved work now is, if it had any. With `onlyCopy`, plain files count as
@@ -42,7 +45,7 @@ export async function removeWorkspace(
     isRealFolder(path) && !existsSync(unreadyMark(path)) ? await save(config, workspace, onlyCopy, warn) : null;
   await deleteWorkspace(config, workspace, warn);
   await deleteFolder(sandboxHome(path));
-  for (const mark of [unreadyMark(path), ownerMark(path)]) rmSync(mark, { force: true });
+  for (const mark of [unreadyMark(path), repositoryMark(path), ownerMark(path)]) rmSync(mark, { force: true });
   return saved;
 }
 
@@ -93,8 +96,11 @@ async function save(
     });
   const repositories = await repositoriesIn(path).catch(() => undefined);
   if (repositories === undefined) return whole();
-  for (const cwd of repositories) {
-    if ((cwd !== path || branch === null) && (await hasUnsavedWork({ cwd, env: config.env }))) return whole();
+  const usable = config.sandbox && (await checkoutsIn(await ownRepository(config, workspace, warn)));
+  for (const cwd of repositories.filter((dir) => dir !== path || branch === null)) {
+    // Git is not asked about a repository that sandboxed code has made, so that may hold anything.
+    const context = usable ? usable.find((checkout) => checkout.cwd === cwd) : { cwd, env: config.env };
+    if (context === undefined || (await hasUnsavedWork(context))) return whole();
   }
   if (branch === null) return onlyCopy && !repositories.includes(path) && readdirSync(path).length > 0 ? whole() : null;
 
@@ -107,6 +113,23 @@ async function save(
   if (commit === undefined && !(await isAtRest(worktree))) return whole();
   await saveLeftovers(worktree);
   return commit ? `branch ${branch}` : null;
+}
+
+async function ownRepository(
+  config: WorkspaceConfig,
+  workspace: WorkspaceRef,
+  warn: Warn,
+): Promise<GitContext | undefined> {
+  return workspace.branch === null ? folderRepository(config, workspace) : repairWorktree(config, workspace, warn);
+}
+
+/** A checkout and its submodules, at any depth. */
+async function checkoutsIn(context: GitContext | undefined): Promise<GitContext[]> {
+  if (context === undefined) return [];
+  const found = [context];
+  for (const path of (await gitlinksOf(context).catch(() => new Map<string, string>())).keys())
+    found.push(...(await checkoutsIn(innerCheckout(context, path))));
+  return found;
 }
 
 /** Whether a worktree is on its branch, with nothing under way and no work in its files. */
@@ -192,7 +215,10 @@ export async function moveToSaved(
     rmSync(join(worktree.gitDir, "BISECT_LOG"), { force: true });
   }
   await beforeMove(target);
-  const repositories = worktree ? await repositoriesIn(path).catch(() => [path]) : [];
+  const repositories =
+    worktree && !config.sandbox
+      ? await repositoriesIn(path).catch(() => [path])
+      : (await checkoutsIn(worktree)).map(({ cwd }) => cwd);
   const linked = repositories.flatMap((dir) => {
     const gitDir = gitDirNamedIn(dir);
     return gitDir && worktree && `${gitDir}/`.startsWith(`${worktree.gitDir}/`)
@@ -216,7 +242,7 @@ export async function moveToSaved(
 }
 
 export async function deleteFolder(dir: string): Promise<void> {
-  if (!existsSync(dir)) return;
+  if (!statOf(dir)) return;
   const remove = (): Promise<void> => rm(dir, { recursive: true, force: true, maxRetries: 3 });
   await remove().catch(async (error: unknown) => {
     // Go's module cache, for one, is made of read-only folders.
@@ -228,6 +254,7 @@ export async function deleteFolder(dir: string): Promise<void> {
 
 /** The `rm` that failed may still be deleting other parts, so folders can vanish on the way. */
 async function makeWritable(dir: string): Promise<void> {
+  if (!statOf(dir)?.isDirectory()) return;
   await chmod(dir, 0o700).catch(() => {});
   for (const entry of await readdir(dir, { withFileTypes: true }).catch(() => [])) {
     if (entry.isDirectory()) await makeWritable(join(dir, entry.name));

@@ -1,10 +1,14 @@
 // What differs between a checkout's files and its last commit.
+
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
-import { lstat, readdir, readFile, readlink } from "node:fs/promises";
-import { join } from "node:path";
+import { existsSync, readdirSync, readlinkSync } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { askGit, type GitContext, gitList, isCheckout, tryGit } from "../process/git.ts";
+import { atPath, readPlainFile } from "./safe-files.ts";
+import { statOf } from "./stale-locks.ts";
 import { submodulesOf } from "./submodules.ts";
+import { gitlinksOf, innerCheckout } from "./trust.ts";
 
 /** Folders whose contents never count as changes. */
 export const NOT_WORK: readonly string[] = [".git", ".rostrum", "node_modules"];
@@ -35,8 +39,11 @@ export interface Change {
 
 /** Every change, file by file. `withIgnored` adds ignored files and folders, but not what is in those. */
 export async function changesIn(context: GitContext, { withIgnored = false } = {}): Promise<Change[]> {
-  const all = ["--untracked-files=all", "--ignore-submodules=none", `--ignored=${withIgnored ? "matching" : "no"}`];
+  // To see whether a submodule is dirty, git would run in it, with the settings of whatever repository is there.
+  const submodules = `--ignore-submodules=${context.guard ? "dirty" : "none"}`;
+  const all = ["--untracked-files=all", submodules, `--ignored=${withIgnored ? "matching" : "no"}`];
   const entries = await gitList(context, ["status", "--porcelain=v2", "-z", "--no-renames", ...all]);
+  if (context.guard) return withEditedSubmodules(context, entries.flatMap(parseEntry));
   // Git does not look into the folder of a submodule that is not checked out.
   const hidden = (await submodulesOf(context)).flatMap(({ path }): Change[] => {
     const dir = join(context.cwd, path);
@@ -44,6 +51,20 @@ export async function changesIn(context: GitContext, { withIgnored = false } = {
     return holdsFiles ? [{ path, kind: "submodule_edited", staged: false, tracked: true }] : [];
   });
   return [...entries.flatMap(parseEntry), ...hidden];
+}
+
+/** A submodule's folder that holds anything but its own checkout counts as edited. */
+async function withEditedSubmodules(context: GitContext, changes: readonly Change[]): Promise<Change[]> {
+  const edited: Change[] = [];
+  for (const path of (await gitlinksOf(context)).keys()) {
+    const inner = innerCheckout(context, path);
+    const held = inner
+      ? await changesIn(inner)
+      : atPath(context.cwd, `${path}/.git`, (name) => readdirSync(dirname(name)));
+    const { kind, staged = false } = changes.find((change) => change.path === path) ?? {};
+    if (held?.length && kind !== "unmerged") edited.push({ path, kind: "submodule_edited", staged, tracked: true });
+  }
+  return [...changes.filter(({ path }) => !edited.some((change) => change.path === path)), ...edited];
 }
 
 /** The folders that git cannot look into, and does not ignore. It only warns of them, and passes over their files. */
@@ -72,18 +93,18 @@ function parseEntry(entry: string): Change[] {
 /** A value that changes when the contents at a path in the checkout do. */
 export async function checksumOf(context: GitContext, path: string): Promise<string> {
   const full = join(context.cwd, path);
-  const stats = await lstat(full).catch(() => undefined);
+  const stats = atPath(context.cwd, path, statOf);
   if (stats === undefined) return "missing";
+  const inner = stats.isDirectory() && innerCheckout(context, path);
   const hash = createHash("sha256").update(`${stats.mode & 0o170100} `);
-  if (stats.isSymbolicLink()) hash.update(await readlink(full));
-  else if (stats.isDirectory() && isCheckout(full)) {
-    const inner = { cwd: full, env: context.env };
+  if (stats.isSymbolicLink()) hash.update(atPath(context.cwd, path, (name) => readlinkSync(name)) ?? "");
+  else if (inner) {
     hash.update(`${await askGit(inner, ["rev-parse", "HEAD"])}`);
     for (const change of await changesIn(inner)) hash.update(`${change.path}\0${await checksumOf(inner, change.path)}`);
   } else if (stats.isDirectory()) hash.update(await checksumOfFolder(full));
   else {
-    const contents = stats.isFile() && stats.size <= LARGEST_HASHED && (await readFile(full).catch(() => false));
-    hash.update(typeof contents === "boolean" ? `${stats.size} ${stats.mtimeMs}` : contents);
+    const isHashed = stats.isFile() && stats.size <= LARGEST_HASHED;
+    hash.update((isHashed && readPlainFile(context.cwd, path, LARGEST_HASHED)) || `${stats.size} ${stats.mtimeMs}`);
   }
   return hash.digest("base64");
 }

@@ -1,11 +1,14 @@
 // Submodules in a worktree, which git leaves empty.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { messageOf } from "../model/error.ts";
-import { askGit, type GitContext, git, isCheckout } from "../process/git.ts";
+import { askGit, type GitContext, git, gitFailure, isCheckout, tryGit } from "../process/git.ts";
 import { checkoutOf, type Warn } from "./config.ts";
 import { commitOf } from "./git-objects.ts";
+import { atPath, readPlainFile } from "./safe-files.ts";
 import type { Change } from "./status.ts";
+import { gitlinksOf, innerCheckout } from "./trust.ts";
 import type { Worktree } from "./worktree.ts";
 
 interface Submodule {
@@ -15,21 +18,17 @@ interface Submodule {
 
 /** The remote under which a workspace's submodule lists the branches of the user's copy, which may be unpublished. */
 const USERS_COPY = "users-checkout";
+const LARGEST_GITMODULES = 16 * 1024 * 1024;
 
 /** Those that a checkout's `.gitmodules` declares, and its index has. */
 export async function submodulesOf(context: GitContext): Promise<Submodule[]> {
   if (!existsSync(join(context.cwd, ".gitmodules"))) return [];
-  const settings = await askGit(context, [
-    "config",
-    "-z",
-    "--file",
-    ".gitmodules",
-    "--get-regexp",
-    "^submodule\\..*\\.path$",
-  ]);
-  const declared = [...(settings ?? "").matchAll(/submodule\.(.*)\.path\n([^\0]*)/g)];
-  const index = await git(context, ["ls-files", "--stage", "-z"]);
-  const gitlinks = new Set(index.match(/(?<=(?:^|\0)160000 \w+ \d\t)[^\0]+/g));
+  const text = readPlainFile(context.cwd, ".gitmodules", LARGEST_GITMODULES)?.toString();
+  const args = ["config", "-z", "--no-includes", "--file", "-", "--get-regexp", "^submodule\\..*\\.path$"];
+  const result = await tryGit(context, args, text);
+  if (result.exitCode === null) throw gitFailure(args, result);
+  const declared = [...result.stdout.matchAll(/submodule\.(.*)\.path\n([^\0]*)/g)];
+  const gitlinks = await gitlinksOf(context);
   return declared.flatMap(([, name = "", path = ""]) => (gitlinks.has(path) ? { name, path } : []));
 }
 
@@ -54,13 +53,20 @@ export async function setUpSubmodules(context: GitContext, source: string, warn:
     const [cwd, copy] = [join(context.cwd, path), join(source, path)];
     // A sparse checkout has no folder for a submodule outside its patterns.
     if (!existsSync(cwd) || isCheckout(cwd)) continue;
-    if (isCheckout(copy)) await cloneFromCopy(context, submodule, copy);
-    else if (!known.some((other) => other.path === path)) {
+    const usersOwn = known.find((other) => other.path === path);
+    if (context.guard) {
+      // The workspace's `.gitmodules` could name any host or folder.
+      if (!usersOwn)
+        warn(`the submodule ${path} is empty: with \`sandbox\`, only those of your own checkout are fetched`);
+      else if (isCheckout(copy)) await cloneGuarded(context, usersOwn, copy);
+    } else if (isCheckout(copy)) await cloneFromCopy(context, submodule, copy);
+    else if (!usersOwn) {
       await update(context, path).catch((error: unknown) =>
         warn(`the submodule ${path} is empty: ${messageOf(error)}`),
       );
     }
-    if (isCheckout(cwd)) await setUpSubmodules({ cwd, env: context.env }, copy, warn);
+    const inner = innerCheckout(context, path);
+    if (inner) await setUpSubmodules(inner, copy, warn);
   }
 }
 
@@ -71,7 +77,8 @@ export async function followSubmodules(
   changes: readonly Change[],
 ): Promise<void> {
   for (const { path } of changes.filter(({ kind }) => kind === "submodule_moved")) {
-    const checkedOut = await commitOf({ cwd: join(worktree.cwd, path), env: worktree.env }, "HEAD");
+    const inner = innerCheckout(worktree, path);
+    const checkedOut = inner && (await commitOf(inner, "HEAD"));
     if (checkedOut !== (await askGit(worktree, ["rev-parse", `${since}:${path}`]))) continue;
     await followSubmodule(worktree, path, await checkoutOf(worktree.config));
   }
@@ -80,8 +87,48 @@ export async function followSubmodules(
 /** Brings a submodule that is checked out to the commit that the index has. */
 async function followSubmodule(context: GitContext, path: string, source: string): Promise<void> {
   const copy = join(source, path);
-  if (isCheckout(copy)) await fetchFromCopy({ cwd: join(context.cwd, path), env: context.env }, copy);
-  await update(context, path, "--recursive");
+  const inner = innerCheckout(context, path);
+  if (inner === undefined) return;
+  if (isCheckout(copy)) await fetchFromCopy(inner, copy);
+  if (!context.guard) return update(context, path, "--recursive");
+  await checkOutGitlink(context, path, inner);
+  for (const below of (await gitlinksOf(inner)).keys()) await followSubmodule(inner, below, copy);
+}
+
+/** Does without `git submodule`, which goes by the workspace's `.gitmodules` and by the `.git` that it finds there. */
+async function cloneGuarded(context: GitContext, { name, path }: Submodule, copy: string): Promise<void> {
+  const pointer = `${path}/.git`;
+  if (atPath(context.cwd, pointer, (file) => readdirSync(dirname(file)).length) !== 0) return;
+  const gitDir = join(await git(context, ["rev-parse", "--absolute-git-dir"]), "modules", name);
+  const [cwd, users] = [join(context.cwd, path), { cwd: copy, env: context.env }];
+  const inner = { cwd, env: context.env, guard: { repository: { gitDir, workTree: cwd }, checkout: copy } };
+  mkdirSync(gitDir, { recursive: true });
+  await git(inner, ["init", "--quiet", `--object-format=${await git(users, ["rev-parse", "--show-object-format"])}`]);
+  await git(inner, ["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);
+  await git(inner, [
+    "config",
+    "--",
+    "remote.origin.url",
+    (await askGit(users, ["config", "remote.origin.url"])) ?? copy,
+  ]);
+  await fetchFromCopy(inner, copy, "--prune");
+  await checkOutGitlink(context, path, inner, "--force");
+  atPath(context.cwd, pointer, (file) => writeFileSync(file, `gitdir: ${relative(cwd, gitDir)}\n`, { flag: "wx" }));
+}
+
+async function checkOutGitlink(
+  context: GitContext,
+  path: string,
+  inner: GitContext,
+  ...options: string[]
+): Promise<void> {
+  const commit = (await gitlinksOf(context)).get(path);
+  if (commit === undefined) return;
+  for (const wanted of [[], [commit]]) {
+    if ((await commitOf(inner, commit)) === null)
+      await askGit(inner, ["fetch", "--quiet", "--no-recurse-submodules", "origin", ...wanted]);
+  }
+  await git(inner, ["checkout", "--quiet", "--detach", ...options, commit]);
 }
 
 /** Whether a fresh clone could get this commit of a submodule, as far as its checkout knows. */

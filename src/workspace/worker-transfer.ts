@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { OperationError, RostrumError } from "../model/error.ts";
-import { askGit, git, gitLines, isCheckout } from "../process/git.ts";
+import { askGit, type GitContext, git, gitLines, isCheckout } from "../process/git.ts";
 import { bundleOf, unbundle } from "./bundle.ts";
-import { repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
+import { repositoryOf, type Warn, type WorkspaceConfig, worktreeContext } from "./config.ts";
 import { commitOf, isAncestor, keepCommit, refsMatching, updateRefs } from "./git-objects.ts";
 import { moveToSaved } from "./remove.ts";
-import { checkedOutAt, forgetWorktree, withWorktreeLock } from "./worktree.ts";
+import { checkedOutAt, forgetWorktree, gitDirOf, withWorktreeLock } from "./worktree.ts";
 
 // Transfers an issue's branch between the coordinator's repository and a worker's. The two may be one and the same.
 
@@ -174,10 +174,17 @@ async function hasCommit(config: WorkspaceConfig, commit: string): Promise<boole
 }
 
 /** Brings a worktree's files from one commit to another. False, with nothing changed, if unsaved work is in the way. */
-async function checkOut({ env }: WorkspaceConfig, cwd: string, from: string | null, to: string): Promise<boolean> {
-  if (from === null || !isCheckout(cwd)) return false;
-  await askGit({ cwd, env }, ["update-index", "-q", "--refresh"]);
-  return (await askGit({ cwd, env }, ["read-tree", "-m", "-u", from, to])) !== null;
+async function checkOut(config: WorkspaceConfig, cwd: string, from: string | null, to: string): Promise<boolean> {
+  const gitDir = await gitDirOf(config, cwd);
+  if (from === null || !isCheckout(cwd) || (config.sandbox && gitDir === undefined)) return false;
+  const context = contextAt(config, cwd, gitDir);
+  await askGit(context, ["update-index", "-q", "--refresh"]);
+  return (await askGit(context, ["read-tree", "-m", "-u", from, to])) !== null;
+}
+
+/** The user's main checkout has no git folder among the worktrees'. */
+function contextAt(config: WorkspaceConfig, cwd: string, gitDir: string | undefined): GitContext {
+  return gitDir === undefined ? { cwd, env: config.env } : worktreeContext(config, cwd, gitDir);
 }
 
 /** A checkout whose branch moves under it would seem to undo the new commits, so it stays at its commit instead. */
@@ -185,6 +192,11 @@ async function detachCheckout(config: WorkspaceConfig, branch: string, warn: War
   const cwd = await checkedOutAt(config, branch, null);
   if (cwd === undefined) return;
   if (!existsSync(cwd)) return forgetWorktree(config, cwd);
-  await git({ cwd, env: config.env }, ["update-ref", "--no-deref", "HEAD", `refs/heads/${branch}`]);
+  await git(contextAt(config, cwd, await gitDirOf(config, cwd)), [
+    "update-ref",
+    "--no-deref",
+    "HEAD",
+    `refs/heads/${branch}`,
+  ]);
   warn(`${branch} is being worked on elsewhere, so ${cwd} now has a detached HEAD; its files are as they were`);
 }

@@ -1,4 +1,5 @@
 // A repository's list of worktrees: adding to it, finding one in it, and repairing it.
+
 import {
   existsSync,
   lstatSync,
@@ -17,9 +18,10 @@ import type { WorkspaceRef } from "../model/record.ts";
 import { listed } from "../model/text.ts";
 import { type GitContext, git, gitFailure, tryGit } from "../process/git.ts";
 import { withLock } from "../store/lock.ts";
-import { repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
+import { repositoryOf, type Warn, type WorkspaceConfig, worktreeContext } from "./config.ts";
 import { commonDir } from "./git-objects.ts";
 import { unreadyMark } from "./paths.ts";
+import { gitDirNamedIn } from "./trust.ts";
 
 /** An issue's worktree, known to be linked to the repository. */
 export interface Worktree extends GitContext {
@@ -80,11 +82,17 @@ export async function findWorktree(
   warn: Warn,
 ): Promise<Worktree | undefined> {
   const { path, branch } = workspace;
-  const gitDir = branch === null ? undefined : gitDirNamedIn(path);
-  if (branch === null || gitDir === undefined || worktreeOf(gitDir) !== path) return undefined;
+  const named = branch === null ? undefined : gitDirNamedIn(path);
+  if (branch === null || named === undefined) return undefined;
+  // A pointer that sandboxed code wrote could lead there through a link of its own.
+  const gitDir = config.sandbox ? await gitDirOf(config, path) : named;
+  if (gitDir === undefined || worktreeOf(gitDir) !== path) return undefined;
+  if (named !== gitDir && named !== realpathSync.native(gitDir)) return undefined;
   const common = realpathSync.native(await commonDir(repositoryOf(config)));
   const isOurs = realpathSync.native(dirname(dirname(gitDir))) === common;
-  return isOurs ? { cwd: path, env: config.env, config, workspace, branch, gitDir, warn } : undefined;
+  return isOurs
+    ? { ...worktreeContext(config, path, realpathSync.native(gitDir)), config, workspace, branch, gitDir, warn }
+    : undefined;
 }
 
 /** The same, after repairing the links between the two, which break when the repository is moved or `.git` is deleted. */
@@ -98,19 +106,16 @@ export async function repairWorktree(
   if (found || workspace.branch === null || !existsSync(workspace.path)) return found;
   if (lstatSync(link, { throwIfNoEntry: false })?.isFile() === false) return undefined;
   const gitDir = await gitDirOf(config, workspace.path);
-  if (gitDir !== undefined) writeFileSync(link, `gitdir: ${gitDir}\n`);
+  if (gitDir === undefined) return undefined;
+  // Made anew, so that a link which has just been put there is not written through.
+  rmSync(link, { force: true });
+  writeFileSync(link, `gitdir: ${gitDir}\n`, { flag: "wx" });
   return findWorktree(config, workspace, warn);
 }
 
 /** The git folder that the repository keeps for a worktree at this path, whether or not the worktree is there. */
 export async function gitDirOf(config: WorkspaceConfig, path: string): Promise<string | undefined> {
   return gitDirsIn(await commonDir(repositoryOf(config))).find((gitDir) => worktreeOf(gitDir) === path);
-}
-
-/** The git folder that a checkout's `.git` file points to. */
-export function gitDirNamedIn(dir: string): string | undefined {
-  const named = /^gitdir: (.+)/.exec(readLine(join(dir, ".git")))?.[1];
-  return named && resolve(dir, named);
 }
 
 /** For a folder that is already gone. Unlike `git worktree prune`, it leaves the user's own worktrees alone. */
