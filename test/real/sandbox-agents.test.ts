@@ -31,8 +31,8 @@ async function setUp(kind, script, { settings, agent, prepare } = {}) {
   };
   prepare?.({ env, home, model });
   const agents = { worker: { ...tables[kind], ...agent }, reviewer: tables[kind] };
-  const workflow = markdown({ sandbox: true, agents, ...settings }, settings?.steps && "");
-  const where = project({ "WORKFLOW.md": workflow }, { env });
+  const workflow = markdown({ tracker: { kind: "local" }, sandbox: true, agents, ...settings }, settings?.steps && "");
+  const where = project({ "WORKFLOW.md": workflow, "skills/judge.md": "Judge the file" }, { env });
   await where.issue("Add a file");
   const results = () => model.requests.flatMap((request) => request.results.slice(-1));
   const keys = () => [...new Set(model.requests.map(({ headers }) => headers["x-api-key"] ?? headers.authorization))];
@@ -47,14 +47,18 @@ async function serve(answer) {
 }
 
 describe.each(KINDS)("%s", (kind) => {
-  test("asks through a host tool, resumes in the next run, commits and is reviewed, with its key outside", async () => {
-    let answered = false;
+  test("is stopped, resumes in the next run, calls a host tool, commits and is reviewed, with its key outside", async () => {
+    let stopped = false;
     function script(request) {
       if (request.prompt.includes("Judge the file")) return inOrder(ACCEPT, DONE)(request);
-      if (answered) return inOrder({ shell: "echo added > added.txt" }, DONE)(request);
-      return inOrder({ shell: SEARCH }, { tool: "report_blocked", input: { reason: "Which name?" } }, DONE)(request);
+      if (!stopped) return inOrder({ shell: SEARCH }, { hang: true })(request);
+      return afterStop.shift() ?? DONE;
     }
-    const steps = { work: { prompt: "Add it" }, search: { run: SEARCH }, judge: { prompt: "Judge the file", phase: "review" } };
+    const afterStop = [
+      { tool: "comment_on_issue", input: { text: "Back again." } },
+      { shell: "echo added > added.txt" },
+    ];
+    const steps = { work: { prompt: "Add it" }, search: { run: SEARCH }, judge: { skill: "judge" } };
     const prepare = ({ home }) =>
       home.write({
         [INSTRUCTIONS[kind]]: "Always write in lower case.",
@@ -63,14 +67,18 @@ describe.each(KINDS)("%s", (kind) => {
         ".claude.json": JSON.stringify({ projects: { "/other": { history: ["sk-planted-history"] } } }),
       });
     const it = await setUp(kind, script, { settings: { steps }, prepare });
-    expect(await runFirst(it)).toMatchObject({ status: "parked", error: expect.stringContaining("Which name?") });
+    const first = it.start("run");
+    await expect.poll(it.results, { timeout: 60_000 }).toHaveLength(1);
+    await first.kill();
     expect(it.results()[0]).toContain("found:[]");
     expect(JSON.stringify(it.model.requests[0].body)).toContain("Always write in lower case.");
 
-    answered = true;
+    stopped = true;
     const before = it.model.requests.length;
-    await it.rostrum("retry", "R-1");
-    expect(await runFirst(it)).toMatchObject({ status: "succeeded", usage: { total_tokens: expect.any(Number) } });
+    const report = await runFirst(it);
+    expect(report).toMatchObject({ status: "succeeded" });
+    expect(report.usage.total_tokens).toBeGreaterThan(0);
+    expect((await it.json("issue", "show", "R-1")).comments[0]).toMatchObject({ text: "Back again." });
     expect(JSON.stringify(it.model.requests[before].body)).toContain("found:[]");
     expect(it.git("show", "rostrum/R-1:added.txt")).toBe("added");
     const events = await it.events("R-1");
@@ -180,3 +188,12 @@ test.each(KINDS)(
   },
   60_000,
 );
+
+test("`doctor` starts each kind in the sandbox", async () => {
+  const { env, tables } = realAgents(await startModelServer());
+  const steps = Object.fromEntries(KINDS.map((kind) => [kind, { prompt: "Add it", agent: kind }]));
+  const workflow = markdown({ tracker: { kind: "local" }, sandbox: true, agents: tables, steps }, "");
+  const { code, stdout } = await project({ "WORKFLOW.md": workflow }, { env }).rostrum("doctor");
+  expect(stdout).toMatch(/Codex \d.*Claude Code \d.*OpenCode \d/is);
+  expect(code).toBe(0);
+}, 60_000);

@@ -109,7 +109,7 @@ export class ClaudeConnection implements Connection {
         const withheld = typeof content === "string" && /^<tool_use_error>Error: No such tool/.test(content);
         if (withheld) this.#onDenied(id, "");
         else if (this.#toolCalls.get(id)?.name === "Bash")
-          this.#options.onCommandOutput(typeof content === "string" ? content : "");
+          this.#options.onCommandOutput(typeof content === "string" ? content : JSON.stringify(content ?? ""));
         this.#toolCalls.delete(id);
       }
       onEvent({ type: "progress" });
