@@ -4,7 +4,7 @@ import { OperationError, type RostrumError } from "../model/error.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import { type CommandResult, runCommand } from "./command.ts";
 import type { Env } from "./environment.ts";
-import { DRIVER_SETTINGS, type GitGuard, guardedEnv, WITHOUT_DRIVERS } from "./git-guard.ts";
+import { DRIVER_SETTINGS, type GitGuard, guardedEnv, runWithoutLinks, WITHOUT_FILES } from "./git-guard.ts";
 
 export interface GitContext {
   readonly cwd: string;
@@ -59,16 +59,16 @@ export async function tryGit(context: GitContext, args: readonly string[], stdin
     GIT_HTTP_LOW_SPEED_LIMIT: "1",
     GIT_HTTP_LOW_SPEED_TIME: "60",
   };
-  const env = context.guard ? guardedEnv(usual, context.guard, await driversFor(context, args)) : usual;
+  const { cwd, guard, signal } = context;
+  const usesFiles = guard !== undefined && !WITHOUT_FILES.has(args[0]);
+  const env = guard ? guardedEnv(usual, guard, usesFiles ? await driversOf(context) : "") : usual;
   const config = [...CONFIG, ...(context.gitConfig ?? [])].flatMap((setting) => ["-c", setting]);
-  return runCommand(
-    { program: "git", args: [...config, ...args], cwd: context.cwd, env, essential: true },
-    { stdin, signal: context.signal, timeoutMs: TIMEOUT_MS, edgeBytes: OUTPUT_EDGE_BYTES },
-  );
+  const launch = { program: "git", args: [...config, ...args], cwd, env, essential: true };
+  const options = { stdin, signal, timeoutMs: TIMEOUT_MS, edgeBytes: OUTPUT_EDGE_BYTES };
+  return usesFiles && guard.workspace ? runWithoutLinks(launch, guard.workspace, options) : runCommand(launch, options);
 }
 
-async function driversFor(context: GitContext, [command]: readonly string[]): Promise<string> {
-  if (WITHOUT_DRIVERS.has(command)) return "";
+async function driversOf(context: GitContext): Promise<string> {
   const args = ["config", "-z", "--get-regexp", DRIVER_SETTINGS];
   const result = await tryGit(context, args);
   // 1 says that there are none.

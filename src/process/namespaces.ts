@@ -132,7 +132,7 @@ function receiveServers(program: string, args: readonly string[], count: number)
 }
 
 /** Never in a relative folder of `PATH`, which could be a workspace. */
-function findProgram(name: string, debianPackage: string, { PATH = "" }: Env): string {
+export function findProgram(name: string, debianPackage: string, { PATH = "" }: Env): string {
   const found = PATH.split(delimiter)
     .filter(isAbsolute)
     .map((dir) => join(dir, name))

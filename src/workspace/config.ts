@@ -33,7 +33,7 @@ export function repositoryOf(config: Pick<WorkspaceConfig, "workflowDir" | "env"
 /** For git in a worktree of the repository. */
 export function worktreeContext(config: WorkspaceConfig, cwd: string, gitDir: string): GitContext {
   const { env, guard } = repositoryOf(config);
-  return { cwd, env, guard: guard && { ...guard, repository: { gitDir, workTree: cwd } } };
+  return { cwd, env, guard: guard && { ...guard, workspace: cwd, repository: { gitDir, workTree: cwd } } };
 }
 
 export type Warn = (message: string) => void;

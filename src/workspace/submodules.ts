@@ -101,7 +101,11 @@ async function cloneGuarded(context: GitContext, { name, path }: Submodule, copy
   if (atPath(context.cwd, pointer, (file) => readdirSync(dirname(file)).length) !== 0) return;
   const gitDir = join(await git(context, ["rev-parse", "--absolute-git-dir"]), "modules", name);
   const [cwd, users] = [join(context.cwd, path), { cwd: copy, env: context.env }];
-  const inner = { cwd, env: context.env, guard: { repository: { gitDir, workTree: cwd }, checkout: copy } };
+  const inner = {
+    cwd,
+    env: context.env,
+    guard: { ...context.guard, repository: { gitDir, workTree: cwd }, checkout: copy },
+  };
   mkdirSync(gitDir, { recursive: true });
   await git(inner, ["init", "--quiet", `--object-format=${await git(users, ["rev-parse", "--show-object-format"])}`]);
   await git(inner, ["config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"]);

@@ -1,5 +1,5 @@
 // Which repositories in a workspace Rostrum's git may use. With `sandbox`, only those that no sandboxed code has made.
-import { existsSync, lstatSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { digest } from "../model/fingerprint.ts";
@@ -45,7 +45,7 @@ export function folderRepository(config: WorkspaceConfig, folder: Folder): GitCo
   const file = markOf(config, folder);
   const repository = existsSync(file) ? markSchema.parse(JSON.parse(readFileSync(file, "utf8"))) : null;
   if (repository === null || !lstatSync(repository.gitDir, { throwIfNoEntry: false })?.isDirectory()) return undefined;
-  return { ...context, guard: { repository, checkout: null } };
+  return { ...context, guard: { repository, workspace: realpathSync.native(folder.path), checkout: null } };
 }
 
 function markOf({ root }: WorkspaceConfig, { mode, path }: Folder): string {
@@ -64,7 +64,7 @@ export function innerCheckout({ cwd: parent, env, guard }: GitContext, path: str
   if (!["HEAD", "objects", "config"].every((name) => existsSync(join(gitDir, name)))) return undefined;
   const copy = guard.checkout && join(guard.checkout, path);
   const checkout = copy && isCheckout(copy) ? copy : null;
-  return { cwd, env, guard: { repository: { gitDir, workTree: cwd }, checkout } };
+  return { cwd, env, guard: { ...guard, repository: { gitDir, workTree: cwd }, checkout } };
 }
 
 /** The commit of each submodule in the index, by its path. */

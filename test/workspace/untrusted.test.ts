@@ -1,9 +1,11 @@
 // Each test leaves in a workspace what sandboxed code could, even if `.git` were writable there. A program that runs
 // writes the marker file, and `elsewhere` is a folder of the test's that nothing may read or change.
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { workspaceAt } from "../../src/machine/ports.ts";
 import { repositoryOf } from "../../src/workspace/config.ts";
 import { decideCheckout } from "../../src/workspace/git-decisions.ts";
@@ -201,16 +203,21 @@ describe("nothing is fetched from where the workspace says", () => {
   test("by `.lfsconfig`, while Git LFS still stores and checks out files", async () => {
     const lfs = "git lfs install --skip-repo; git lfs track '*.bin'; echo mine > mine.bin; save";
     const { open, sh } = setUp("worktree", lfs);
+    const requests = [];
+    const server = createServer((request, response) => response.writeHead(404).end(String(requests.push(request.url))));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
     const pointer = sh('cd "$ELSEWHERE"; git init -q; git lfs clean < secret.txt');
     const workspace = await open();
     workspace.leave(
-      `git config -f .lfsconfig lfs.url "file://$ELSEWHERE/.git"; echo '${pointer}' > theirs.bin; echo new > new.bin`,
+      `git config -f .lfsconfig lfs.url http://127.0.0.1:${server.address().port}; echo '${pointer}' > theirs.bin; echo new > new.bin`,
     );
     await workspace.commit("Work\n");
     await workspace.remove();
     const again = await open({ known: workspace.ref });
     expect(again.leave("cat mine.bin new.bin theirs.bin")).toBe(`mine\nnew\n${pointer}`);
     expect(again.leave("git show HEAD:new.bin")).toContain("oid sha256:");
+    expect(requests).toEqual([]);
   });
 });
 
@@ -226,6 +233,16 @@ describe("no link is followed out of the workspace", () => {
       false,
     ]);
     expect([hasFile("near", "done"), hasFile("in", null), hasFile("huge", "done")]).toEqual([true, true, true]);
+  });
+
+  test("by git, when a process puts it in a folder's place after git has looked", async () => {
+    // The filter of the first file stands for that process, so that the moment is always the same.
+    const swap = 'z="$CHECKOUT/../root/R-1/z"; test -L "$z" || { rm -r "$z"; ln -s "$ELSEWHERE" "$z"; }; cat';
+    const { open, sh } = setUp("worktree", `git config filter.swap.clean '${swap}'`);
+    const workspace = await open();
+    workspace.leave("echo 'b filter=swap' > .gitattributes; echo b > b; mkdir z; echo harmless > z/secret.txt");
+    expect(await workspace.commit("Work\n")).toEqual({ commit: expect.any(String) });
+    expect(sh("git cat-file --batch-all-objects --batch")).not.toContain("planted secret");
   });
 
   test("to checksum or save a command's files, or to delete the workspace and its home", async () => {
