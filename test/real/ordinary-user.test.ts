@@ -1,41 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import {
-  copyFileSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { markdown, ROOT, script } from "../support/project.ts";
-import { scratch, writeFiles } from "../support/scratch.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { account, installForAnyone } from "../support/ordinary-user.ts";
+import { markdown, script } from "../support/project.ts";
+import { scratch } from "../support/scratch.ts";
 
 // Root may read and delete anything, so under root these tests run as `nobody`.
 
-const id = (flag) => Number(execFileSync("id", [flag, "nobody"]));
-const account = process.getuid() === 0 ? { uid: id("-u"), gid: id("-g") } : undefined;
-
-/** A copy of Node and of the built command, since `nobody` may not be able to enter their folders. */
-let installed: string;
-beforeAll(() => {
-  installed = mkdtempSync(join(tmpdir(), "rostrum-installed-"));
-  const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
-  const needed = Object.keys(packages).filter((path) => path && !packages[path].dev && !/@temporalio|@swc/.test(path));
-  for (const path of ["package.json", "dist", ...needed].filter((name) => existsSync(join(ROOT, name)))) {
-    cpSync(realpathSync(join(ROOT, path)), join(installed, path), { recursive: true });
-  }
-  mkdirSync(join(installed, "bin"));
-  copyFileSync(process.execPath, join(installed, "bin/node"));
-  writeFiles(installed, { "bin/rostrum": `#!/bin/sh\nexec node '${installed}/dist/cli.js' "$@"\n` });
-  execFileSync("chmod", ["-R", "a+rX", installed]);
-});
-afterAll(() => rmSync(installed, { recursive: true, force: true }));
+const installed = installForAnyone();
 
 /** The user's repository, with a submodule and one issue for a worker that is this shell command. */
 function setUp(command) {
