@@ -126,7 +126,8 @@ function receiveServers(program: string, args: readonly string[], count: number)
     child.on("close", (code) => {
       if (code === 0 && servers.length === count) return resolve(servers);
       for (const server of servers) server.close();
-      reject(sandboxError(`could not listen on its loopback: ${excerpt(said()) || "a socket was lost"}`));
+      const remedy = said().includes("EACCES") ? "; only root can forward a port below 1024, so use a higher one" : "";
+      reject(sandboxError(`could not listen on its loopback: ${excerpt(said()) || "a socket was lost"}${remedy}`));
     });
   });
 }

@@ -213,3 +213,15 @@ describe.each(Object.entries(USERS))("as %s", (user, switchTo) => {
     );
   });
 });
+
+test("an ordinary user is told that a port below 1024 cannot be forwarded", async () => {
+  const settings = {
+    tracker: { kind: "local" },
+    sandbox: { hosts: ["127.0.0.1:81"] },
+    agents: { worker: script(":") },
+  };
+  const where = projectOf(account, { "WORKFLOW.md": markdown(settings) });
+  where.handOver();
+  await where.issue("Work");
+  expect((await where.rostrum("run")).stderr).toContain("only root can forward a port below 1024");
+});
