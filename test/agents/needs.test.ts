@@ -79,6 +79,12 @@ test("settings go in without other credentials and other projects", () => {
   expect(claude.inside).not.toContain(KEY);
 });
 
+test("a permission rule that is named like a credential is kept", () => {
+  const permission = { read: { "*.key": "deny" } };
+  const { folders } = needsOf(OPENCODE, { OPENCODE_CONFIG_CONTENT: JSON.stringify({ permission }) });
+  expect(JSON.parse(folders[0].files["opencode.json"]).permission).toEqual(permission);
+});
+
 test("a login goes in only if it is the one in use", () => {
   const files = { ".claude/.credentials.json": { claudeAiOauth: {}, mcpOAuth: {} } };
   const subscribed = needsOf({ kind: "claude" }, {}, files);

@@ -20,11 +20,13 @@ const KINDS = ["codex", "claude", "acp"];
 const INSTRUCTIONS = { codex: ".codex/AGENTS.md", claude: ".claude/CLAUDE.md", acp: ".config/opencode/AGENTS.md" };
 
 /** One issue for a real agent in the sandbox. `prepare` may change the variables and the user's home first. */
-async function setUp(kind, script, { settings, agent, prepare } = {}) {
+async function setUp(kind, script, { settings, agent, prepare, files } = {}) {
   const model = await startModelServer(script);
   const { env, tables } = realAgents(model);
   Object.assign(env, { SCRIPTED_KEY: KEY, ANTHROPIC_API_KEY: KEY, OTHER_SECRET: "sk-planted-other" });
   env.OPENCODE_CONFIG_CONTENT = env.OPENCODE_CONFIG_CONTENT.replace("dummy", KEY);
+  // With a login, the vendor's hosts are allowed. This proxy keeps calls to them on this machine.
+  env.HTTPS_PROXY = `http://${await serve((_request, response) => response.writeHead(403).end())}`;
   const home = {
     write: (files) => writeFiles(env.HOME, files),
     read: (name) => readFileSync(join(env.HOME, name), "utf8"),
@@ -32,7 +34,7 @@ async function setUp(kind, script, { settings, agent, prepare } = {}) {
   prepare?.({ env, home, model });
   const agents = { worker: { ...tables[kind], ...agent }, reviewer: tables[kind] };
   const workflow = markdown({ tracker: { kind: "local" }, sandbox: true, agents, ...settings }, settings?.steps && "");
-  const where = project({ "WORKFLOW.md": workflow, "skills/judge.md": "Judge the file" }, { env });
+  const where = project({ "WORKFLOW.md": workflow, "skills/judge.md": "Judge the file", ...files }, { env });
   await where.issue("Add a file");
   const results = () => model.requests.flatMap((request) => request.results.slice(-1));
   const keys = () => [...new Set(model.requests.map(({ headers }) => headers["x-api-key"] ?? headers.authorization))];
@@ -197,3 +199,23 @@ test("`doctor` starts each kind in the sandbox", async () => {
   expect(stdout).toMatch(/Codex \d.*Claude Code \d.*OpenCode \d/is);
   expect(code).toBe(0);
 }, 60_000);
+
+test("Claude Code works with a subscription's login, and has the repository's skills and the user's", async () => {
+  const login = { accessToken: "access", refreshToken: "refresh", expiresAt: 4e12, scopes: ["user:inference"] };
+  const skill = (description) => `---\ndescription: ${description}\n---\nDo it.\n`;
+  function prepare({ env, home }) {
+    delete env.ANTHROPIC_API_KEY;
+    home.write({
+      ".claude/.credentials.json": JSON.stringify({ claudeAiOauth: login, mcpOAuth: { docs: "sk-planted-mcp" } }),
+      ".claude/skills/mine/SKILL.md": skill("The user's skill"),
+    });
+  }
+  const files = { ".claude/skills/ours/SKILL.md": skill("The repository's skill") };
+  const shell = `${SEARCH}; touch added ~/.claude/skills/mine/more`;
+  const it = await setUp("claude", inOrder({ shell }, DONE), { prepare, files });
+  expect(await runFirst(it)).toMatchObject({ status: "succeeded" });
+  expect(it.keys()).toEqual(["Bearer access"]);
+  expect(it.results()).toEqual([expect.stringMatching(/found:\[\].*Read-only file system/s)]);
+  for (const owner of ["user", "repository"])
+    expect(JSON.stringify(it.model.requests[0].body)).toContain(`The ${owner}'s skill`);
+});

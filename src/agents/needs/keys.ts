@@ -43,9 +43,11 @@ export function relayedEnv({ keys, bases, url }: ModelApi, env: Env, { relay }: 
 
 const SECRET_NAME = /(key|token|secret|password|passwd|passphrase|credentials?|authorization|cookie|headers|[_-]pat)$/i;
 const LOGIN_IN_URL = /:\/\/[^/\s@]+@|[?&][\w-]*(key|token|secret)=/i;
+/** A permission rule such as `"*.key": "deny"` is named like a credential, and must not be lost. */
+const PERMISSION = /^(allow|ask|deny|none|read|write)$/;
 
 function isSecret(name: string, value: unknown): boolean {
-  return typeof value === "string" && (SECRET_NAME.test(name) || LOGIN_IN_URL.test(value));
+  return typeof value === "string" && !PERMISSION.test(value) && (SECRET_NAME.test(name) || LOGIN_IN_URL.test(value));
 }
 
 /** The variables whose names match, less those that look like credentials. */
