@@ -5,6 +5,7 @@ import { messageOf } from "../model/error.ts";
 import type { RostrumEvent } from "../model/event.ts";
 import { EVENTS } from "../model/event-table.ts";
 import { isMap } from "../model/json.ts";
+import { adviceOnHost } from "../model/refused-host.ts";
 import { iso } from "../model/time.ts";
 import { warn } from "./terminal.ts";
 
@@ -58,6 +59,7 @@ export class DaemonLog {
     for (const [key, value] of Object.entries(event)) {
       if (!BULKY_FIELDS.has(key)) fields[key === "event" ? "hook" : key] = value;
     }
+    if (event.type === "host_refused") fields.advice = adviceOnHost(event.host);
     fields.session_id = session_id;
     this.#write(fields);
     const problems = "problems" in event ? event.problems : "problem" in event ? [event.problem] : [];
@@ -89,7 +91,7 @@ export class DaemonLog {
 function levelOf(event: RostrumEvent): string {
   if (event.type === "workflow_refused" || event.type === "template_render_error") return "error";
   const failed = ("error" in event && event.error) || ("failure" in event && event.failure);
-  return failed || ["warning", "paused", "tool_denied"].includes(event.type) ? "warning" : "info";
+  return failed || ["warning", "paused", "tool_denied", "host_refused"].includes(event.type) ? "warning" : "info";
 }
 
 /** Each pair follows a space. */

@@ -23,6 +23,7 @@ import { hasLfs, usesLfs } from "../workspace/lfs.ts";
 import { withForgeLogin } from "../workspace/remote.ts";
 import { emptySubmodules } from "../workspace/submodules.ts";
 import { checkForgeLanding, checkLocalLanding } from "./doctor-landing.ts";
+import { checkSandbox, probeConfined } from "./doctor-sandbox.ts";
 import { plural, warn } from "./terminal.ts";
 
 const PUSH_TIMEOUT_MS = 30_000;
@@ -31,10 +32,12 @@ const PUSH_TIMEOUT_MS = 30_000;
  * Checks all that the workflow needs of this machine, by the code that a run uses. It changes nothing of the user's.
  */
 export async function runChecks(workflow: Workflow, env: Env, report: DoctorReport): Promise<void> {
-  const { cluster, landing } = workflow;
+  const { cluster, landing, sandbox } = workflow;
   const exec = withoutSecrets(workflow.dir, env, secretsIn(workflow, env));
   if (workflow.workspace.mode === "worktree") await report.check("git", () => checkGit(workflow, exec.env));
-  for (const agent of agentsOf(workflow)) await report.check(`agent ${agent.name}`, () => probeAgent(agent, exec));
+  if (sandbox === null) {
+    for (const agent of agentsOf(workflow)) await report.check(`agent ${agent.name}`, () => probeAgent(agent, exec));
+  }
   const unbounded = whyUnbounded(workflow);
   if (unbounded !== undefined)
     await report.check("budget", () => `no limit on an issue's turns\nwarning: ${unbounded}`);
@@ -49,6 +52,17 @@ export async function runChecks(workflow: Workflow, env: Env, report: DoctorRepo
     const config = store
       ? await report.check("workspaces", () => checkWorkspaces(workflow, store, env), describeWorkspaces)
       : report.skip("workspaces", "the store");
+    if (sandbox !== null) {
+      // A sandbox keeps its folders with the workspaces.
+      const host = store && config && localHost(store.id, env);
+      const starts = host
+        ? await report.check("sandbox", () => checkSandbox(workflow, sandbox, host))
+        : report.skip("sandbox", "the workspaces");
+      for (const agent of agentsOf(workflow)) {
+        if (host && starts) await report.check(`agent ${agent.name}`, () => probeConfined(agent, workflow, host));
+        else report.skip(`agent ${agent.name}`, "the sandbox");
+      }
+    }
     if (workflow.standalone) return;
     const trackerStatus =
       store && secrets

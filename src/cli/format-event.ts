@@ -1,5 +1,6 @@
 import type { RostrumEvent } from "../model/event.ts";
 import { describeLandingEvent, short } from "../model/landing.ts";
+import { describeRefusal } from "../model/refused-host.ts";
 import { iso } from "../model/time.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
@@ -30,6 +31,8 @@ function progressLine(event: RostrumEvent): string | undefined {
     }
     case "tool_denied":
       return `${event.agent} was denied ${event.name}${because(event.detail)}`;
+    case "host_refused":
+      return describeRefusal(event.host);
     case "agent_notice":
       return `${event.agent}: ${oneLine(event.message)}`;
     case "committed":

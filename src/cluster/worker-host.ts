@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from
 import { hostname } from "node:os";
 import { basename, join } from "node:path";
 import { Observers } from "../hooks/observers.ts";
+import { trySandbox } from "../machine/confinement.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
@@ -56,6 +57,11 @@ export class WorkerHost {
   /** Marks this worker's processes. It is the same after a restart, so that orphans can be found. */
   get #mark(): string {
     return digest(`${this.name} ${this.root}`);
+  }
+
+  /** Rejects if the workflow has a sandbox that cannot start here, since every job would then fail. */
+  requireSandbox(): Promise<void> {
+    return trySandbox(this.#workflow, this.#host);
   }
 
   endOrphans(): Promise<number> {

@@ -40,6 +40,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   try {
     const orphans = await host.endOrphans();
     if (orphans > 0) warn(`ended ${orphans} processes that an earlier worker left`);
+    await host.requireSandbox();
     const temporal = await Temporal.connect(cluster, { identity: host.name, dir: workflow.dir, env, warn });
     options.onReady({ name: host.name, root: host.root });
     await new Worker(temporal, host, options).work().finally(() => temporal.close());

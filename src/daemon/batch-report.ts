@@ -2,6 +2,7 @@ import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import { type LandingReport, landingReportOf } from "../model/landing.ts";
 import type { IssueRecord, RunStatus, StepStatus } from "../model/record.ts";
+import { adviceOnHost } from "../model/refused-host.ts";
 import { addSpend, NO_SPEND, type Spend, type Usage } from "../model/usage.ts";
 import type { WaitReason } from "../scheduler/wait-reasons.ts";
 import { describeWait } from "../scheduler/wait-reasons.ts";
@@ -27,6 +28,8 @@ export interface RunReport {
   readonly cost_usd: number | null;
   /** The tools and commands that an agent was refused. */
   readonly denied: readonly string[];
+  /** The hosts that the sandbox refused, each with what would allow it. */
+  readonly refused_hosts: readonly { readonly host: string; readonly advice: string }[];
 }
 
 export interface BatchReport {
@@ -38,17 +41,19 @@ export interface BatchReport {
 export interface Tally {
   readonly spend: Spend;
   readonly denied: readonly string[];
+  readonly hosts: readonly string[];
 }
 
-export const NO_TALLY: Tally = { spend: NO_SPEND, denied: [] };
+export const NO_TALLY: Tally = { spend: NO_SPEND, denied: [], hosts: [] };
 
 export function tallied(tally: Tally, event: RostrumEvent): Tally {
   if (event.type === "spent" || event.type === "time_spent") return { ...tally, spend: addSpend(tally.spend, event) };
+  if (event.type === "host_refused") return { ...tally, hosts: [...new Set([...tally.hosts, event.host])] };
   if (event.type !== "tool_denied") return tally;
   return { ...tally, denied: [...new Set([...tally.denied, `${event.name} ${event.detail}`.trim()])] };
 }
 
-export function reportOf(record: IssueRecord, { spend, denied }: Tally): RunReport {
+export function reportOf(record: IssueRecord, { spend, denied, hosts }: Tally): RunReport {
   const { standing, workspace, last_run } = record;
   // Landing parks an issue after its last run has succeeded.
   const parked = standing.kind === "parked" && last_run?.status === "succeeded" ? standing : undefined;
@@ -67,6 +72,7 @@ export function reportOf(record: IssueRecord, { spend, denied }: Tally): RunRepo
     usage: spend.usage,
     cost_usd: spend.cost_usd,
     denied,
+    refused_hosts: hosts.map((host) => ({ host, advice: adviceOnHost(host) })),
   };
 }
 

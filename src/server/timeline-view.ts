@@ -1,6 +1,7 @@
 import type { RostrumEvent } from "../model/event.ts";
 import { eventTypesWhere } from "../model/event-table.ts";
 import { describeLandingEvent } from "../model/landing.ts";
+import { describeRefusal } from "../model/refused-host.ts";
 import { clip } from "../model/text.ts";
 import { iso } from "../model/time.ts";
 import type { Store } from "../store/store.ts";
@@ -14,6 +15,7 @@ export function summarizeEvent(event: RostrumEvent): string {
 }
 
 function mainTextOf(event: RostrumEvent): string {
+  if (event.type === "host_refused") return describeRefusal(event.host);
   if ("text" in event) return event.text ?? "";
   if ("message" in event) return event.message;
   if ("notes" in event) return event.notes;
@@ -152,6 +154,8 @@ function noteEntry(event: RostrumEvent): EntryFields | undefined {
       return note(`Committed ${event.commit.slice(0, 8)}`);
     case "tool_denied":
       return note(`${event.agent} was denied ${event.name}`, event.detail, "denied");
+    case "host_refused":
+      return note("Refused a host", describeRefusal(event.host), "denied");
     case "template_render_error": {
       const { message, line, source_line } = event.problem;
       return note("A template failed", `${message}\n${line} | ${source_line}`, "failed");

@@ -73,9 +73,17 @@ export class SettingsReader {
   }
 
   unknownKey(severity: Severity, path: KeyPath, key: string, keys: readonly string[]): void {
+    // Indented by mistake, it would otherwise leave everything unconfined with only a warning. Text is one of Codex's modes.
+    if (canonicalKey(key) === "sandbox" && path.length > 0 && typeof this.#valueAt([...path, key]) !== "string") {
+      return this.error("misplaced_key", [...path, key], "`sandbox` belongs at the top level of the settings", "key");
+    }
     const hint =
       severity === "error" ? didYouMeanOrList(canonicalKey(key), keys, "keys") : didYouMean(canonicalKey(key), keys);
     this.report(severity, "unknown_key", [...path, key], `unknown key \`${key}\`${hint}`, "key");
+  }
+
+  #valueAt(path: KeyPath): unknown {
+    return path.reduce<unknown>((value, key) => (isMap(value) ? value[key] : undefined), this.source.data);
   }
 
   /** Normalizes what may be written in several ways: keys, choices, and scalars that YAML read as another type. */

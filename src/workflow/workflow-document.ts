@@ -107,12 +107,9 @@ function reportUnknown(reader: SettingsReader, key: string, keys: readonly strin
     const message = "Rostrum does not run agents over SSH; use `cluster` to run them on other machines";
     reader.error("unsupported_setting", [key, "ssh_hosts"], message, "key");
   } else {
-    reader.unknownKey(
-      SAFETY_KEYS.some((guarded) => isOneEdit(canonicalKey(key), guarded)) ? "error" : "warning",
-      [],
-      key,
-      keys,
-    );
+    const name = canonicalKey(key);
+    const isNearMiss = /^sandbox(e[ds]|ing)$/.test(name) || SAFETY_KEYS.some((guarded) => isOneEdit(name, guarded));
+    reader.unknownKey(isNearMiss ? "error" : "warning", [], key, keys);
   }
 }
 

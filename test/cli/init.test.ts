@@ -11,6 +11,9 @@ import { CLI, project } from "../support/project.ts";
 import { writeFiles } from "../support/scratch.ts";
 
 const NEVER_RUN = '#!/bin/sh\ntouch "$OUT/ran"\n';
+const NO_SANDBOX = expect.stringMatching(
+  /^The sandbox is off, since none can start here: (`bwrap` is not installed|it needs Linux)/,
+);
 const TESTED = JSON.stringify({ scripts: { test: "node --test" } });
 
 function repository(files, programs = {}, options = {}) {
@@ -51,7 +54,7 @@ if [ "$1" = ci ]; then mkdir node_modules && echo installed > node_modules/dep; 
 
 test("another vendor's agent reviews, and no agent is started", async () => {
   const it = repository({ "package.json": TESTED }, { claude: NEVER_RUN, opencode: NEVER_RUN });
-  expect(await it.json("init")).toMatchObject({ ok: true, verify: "npm test", setup: "none", notes: [] });
+  expect(await it.json("init")).toMatchObject({ ok: true, verify: "npm test", setup: "none", notes: [NO_SANDBOX] });
   expect(kindsOf(it.workflow())).toEqual({ worker: "claude", reviewer: "acp" });
   expect(it.workflow().steps.at(-1).action.parts[1].span.file.path).toBe(join(it.dir, "skills/phase-verify.md"));
   expect(readdirSync(it.out)).toEqual([]);
@@ -61,7 +64,9 @@ test("with no commit, no tests and no agent, the workflow is sound and each lack
   const { git, json, workflow } = repository({}, {}, { git: false });
   git("init", "-q");
   const { notes } = await json("init");
-  expect(notes).toEqual(["not on PATH", "no commit", "`verify`"].map((words) => expect.stringContaining(words)));
+  expect(notes).toEqual(
+    ["not on PATH", "sandbox is off", "no commit", "`verify`"].map((words) => expect.stringContaining(words)),
+  );
   expect(workflow()).toMatchObject({ workspace: { mode: "worktree" }, landing: { merge: "manual" } });
 });
 

@@ -190,7 +190,7 @@ test("init, doctor, issue create and run give a branch with no file edited, and 
   expect(await json("init")).toMatchObject({
     worker: "codex",
     reviewer: "claude",
-    notes: [like(/may use the network/)],
+    notes: [like(/sandbox is off/), like(/may use the network/)],
   });
   expect(await json("check", "--strict")).toEqual({ ok: true, problems: [] });
   const doctor = await rostrum("doctor");

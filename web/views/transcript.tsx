@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
 import type { RostrumEvent } from "../../src/model/event.ts";
+import { describeRefusal } from "../../src/model/refused-host.ts";
 import type { IssueView } from "../../src/server/api-types.ts";
 import { issuePath, request, useLive } from "../api.ts";
 import { Collapsible, Empty, Loaded, Notice } from "../components/content.tsx";
@@ -122,6 +123,8 @@ function lineOf(event: RostrumEvent): JSX.Element | undefined {
           <code>{event.detail}</code>
         </p>
       );
+    case "host_refused":
+      return messageBlock("attention", "Refused a host", event.at, describeRefusal(event.host));
     case "agent_notice":
       return messageBlock("attention", `Notice from ${event.agent}`, event.at, event.message);
     case "verdict":

@@ -48,7 +48,8 @@ export async function init(options: Options & Partial<Choices> & { readonly yes?
   const ok = !problems.some(isError);
   const written = [...files.keys()].reverse();
   const notes = notesOn(choices, found);
-  show(options, { ok, written, ...choices, notes, problems }, () =>
+  const sandbox = { on: found.sandbox.failure === null, hosts: found.sandbox.hosts, reason: found.sandbox.failure };
+  show(options, { ok, written, ...choices, sandbox, notes, problems }, () =>
     [
       `Wrote ${written.map(shortPath).join(", ")}.\n${indent(summaryOf(choices, found), "  ")}`,
       ...(notes.length > 0 ? [notes.join("\n")] : []),
@@ -59,25 +60,31 @@ export async function init(options: Options & Partial<Choices> & { readonly yes?
   return ok ? EXIT.ok : EXIT.usage;
 }
 
-function summaryOf(choices: Choices, { definedAgents }: DetectedProject): string {
+function summaryOf(choices: Choices, { definedAgents, sandbox: { failure, hosts } }: DetectedProject): string {
   const kept = (name: string, value: string): boolean => value !== NONE && definedAgents?.includes(name) === true;
-  return table(Object.entries(choices).map(([name, value]) => [name, kept(name, value) ? "as in agents.toml" : value]));
+  const reach = hosts.length > 0 ? hosts.join(", ") : "no host but the model's";
+  return table([
+    ...Object.entries(choices).map(([name, value]) => [name, kept(name, value) ? "as in agents.toml" : value]),
+    ["sandbox", failure === null ? `on, allowing ${reach}` : "off"],
+  ]);
 }
 
 /** What the user must still do before a first run. */
 function notesOn(choices: Choices, found: DetectedProject): string[] {
-  const { agents, committed, definedAgents, remote, toolchain } = found;
+  const { agents, committed, definedAgents, remote, sandbox, toolchain } = found;
   const wanted = (["worker", "reviewer"] as const).flatMap((role) =>
     definedAgents?.includes(role) ? [] : choices[role],
   );
   const missing = [...new Set(wanted)].filter((name) => name !== NONE && !agents.includes(name));
-  const opensNetwork = definedAgents === null && choices.worker === "codex" && toolchain.needsSockets === true;
+  const opensNetwork =
+    sandbox.failure !== null && definedAgents === null && choices.worker === "codex" && toolchain.needsSockets === true;
   const token = [...providerKeys(choices.tracker).values()].find(({ secret }) => secret)?.variable;
   const guessedOrigin = token !== undefined && remote?.sshHost && !publicForgeOf(remote) ? remote.origin : undefined;
   return [
     ...missing.map(
       (name) => `\`${name}\` is not on PATH. Install it and log in, or name another agent in agents.toml.`,
     ),
+    sandbox.failure !== null && `The sandbox is off, since none can start here: ${sandbox.failure}.`,
     opensNetwork && "Codex may use the network, which Node's tests need in its sandbox; agents.toml can close it.",
     !committed && "The repository has no commit, and each issue's branch starts from one. Commit before the first run.",
     choices.verify === NONE && "No command runs the tests. Name one under `verify` when you have one.",

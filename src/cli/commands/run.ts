@@ -1,6 +1,7 @@
 import { openExecutor } from "../../cluster/open.ts";
 import { runBatch } from "../../daemon/batch.ts";
 import type { RunReport } from "../../daemon/batch-report.ts";
+import { describeRefusal } from "../../model/refused-host.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, loadFrom, type Options, workflowFrom } from "../options.ts";
 import { RunProgress } from "../run-progress.ts";
@@ -43,7 +44,8 @@ function summary(runs: readonly RunReport[]): string {
   return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...runs.flatMap(notesOn)].join("\n\n");
 }
 
-function notesOn({ issue, status, error, reason, denied, changed, pull_request, landing }: RunReport): string[] {
+function notesOn(run: RunReport): string[] {
+  const { issue, status, error, reason, denied, refused_hosts, changed, pull_request, landing } = run;
   const target = issue === null ? "" : ` ${issue}`;
   const lines = [
     error ?? reason,
@@ -56,6 +58,7 @@ function notesOn({ issue, status, error, reason, denied, changed, pull_request, 
       landing &&
       (landing.waiting ?? (landing.state !== "open" && `Its work is ${landing.state}.`)),
     ...denied.map((tool) => `denied: ${tool}`),
+    ...refused_hosts.map(({ host }) => describeRefusal(host)),
   ].filter((line) => line);
   return lines.length === 0 ? [] : [`${issue ?? "The run"}:\n${indent(lines.join("\n"), "  ")}`];
 }

@@ -7,6 +7,7 @@ import { findFile, readText } from "../../workflow/files.ts";
 import { WorkflowError } from "../../workflow/load.ts";
 import { parseTomlSettings } from "../../workflow/syntax.ts";
 import { AGENT_NAMES, type AgentName } from "./choices.ts";
+import { type DetectedSandbox, detectSandbox } from "./detect-sandbox.ts";
 import { detectToolchain, type ProjectFiles, TOOLCHAIN_FILES, type Toolchain } from "./detect-toolchain.ts";
 import { detectRemote, type Remote } from "./remote.ts";
 
@@ -19,6 +20,7 @@ export interface DetectedProject {
   readonly definedAgents: readonly string[] | null;
   /** Its commands are written to run at the top of a worktree. */
   readonly toolchain: Toolchain;
+  readonly sandbox: DetectedSandbox;
 }
 
 export async function detectProject(dir: string, env: Env): Promise<DetectedProject> {
@@ -34,13 +36,15 @@ export async function detectProject(dir: string, env: Env): Promise<DetectedProj
     detectRemote(repository),
   ]);
   const folders = (env.PATH ?? "").split(delimiter);
-  const toolchain = detectToolchain(await projectFilesOf(repository, head !== null));
+  const files = await projectFilesOf(repository, head !== null);
+  const toolchain = detectToolchain(files);
   return {
     committed: head !== null,
     remote,
     agents: AGENT_NAMES.filter((name) => folders.some((folder) => existsSync(join(folder, name)))),
     definedAgents: agentsDefinedIn(dir),
     toolchain: fromRepositoryRoot(prefix, await ignoringInstallFolder(repository, toolchain)),
+    sandbox: await detectSandbox(dir, files, env),
   };
 }
 

@@ -29,7 +29,7 @@ ${PHASE_INSTRUCTIONS.verify.text}
 } as const;
 
 export function workflowText(format: "markdown" | "yaml", choices: Choices, found: DetectedProject): string {
-  const settings = [trackerPart, workspacePart, checksPart, landingPart, budgetPart, agentsPart]
+  const settings = [trackerPart, workspacePart, sandboxPart, checksPart, landingPart, budgetPart, agentsPart]
     .map((part) => part(choices, found))
     .filter((text) => text !== "")
     .join("\n\n");
@@ -46,15 +46,16 @@ Follow this repository's conventions, and test what you change. Do not commit: R
     : `${settings}\n\nprompt: |\n${indent(whole, "  ")}\n`;
 }
 
-export function agentsText(choices: Choices, { toolchain }: DetectedProject): string {
+export function agentsText(choices: Choices, { toolchain, sandbox }: DetectedProject): string {
   const tables = rolesOf(choices).map(([role, agent]) => {
     const lines = Object.entries(TABLES[agent]).map(([key, value]) => `${key} = ${JSON.stringify(value)}`);
-    if (role === "worker" && agent === "codex") {
+    const unconfinedWorker = role === "worker" && sandbox.failure !== null;
+    if (unconfinedWorker && agent === "codex") {
       lines.push(toolchain.needsSockets ? OPEN_NETWORK : CLOSED_NETWORK);
       const { cacheVariable: cache } = toolchain;
       if (cache) lines.push(`env = { ${cache} = "/tmp/rostrum-build-cache" } # the sandbox cannot write the usual one`);
     }
-    if (role === "worker" && agent !== "codex")
+    if (unconfinedWorker && agent !== "codex")
       lines.push("# It has no sandbox; `allowed_tools` narrows what it may do.");
     return [`[${role}]`, ...lines].join("\n");
   });
@@ -97,6 +98,20 @@ hooks:
   timeout_ms: 600000
   # A fresh worktree has no dependencies installed. This runs outside the agent's sandbox.
   after_create: ${inline(setup)}`;
+}
+
+function sandboxPart(_choices: Choices, { sandbox: { failure, hosts } }: DetectedProject): string {
+  const lines = [
+    "sandbox:",
+    hosts.length > 0 ? "  hosts:" : "  hosts: []",
+    ...hosts.map((host) => `    - ${inline(host)}`),
+  ];
+  const what =
+    "# Agents and `verify` see the workspace and your toolchains, and reach only their model and these hosts.";
+  if (failure === null) return [what, ...lines].join("\n");
+  const off =
+    "# No sandbox could start when this was written. Uncomment this where one can; `rostrum doctor` tests it.";
+  return [off, ...lines.map((line) => `# ${line}`)].join("\n");
 }
 
 function checksPart({ reviewer, verify }: Choices): string {
