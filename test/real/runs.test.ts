@@ -190,7 +190,8 @@ test("init, doctor, issue create and run give a branch with no file edited, and 
   expect(await json("init")).toMatchObject({
     worker: "codex",
     reviewer: "claude",
-    notes: [like(/sandbox is off/), like(/may use the network/)],
+    sandbox: { on: true },
+    notes: [],
   });
   expect(await json("check", "--strict")).toEqual({ ok: true, problems: [] });
   const doctor = await rostrum("doctor");

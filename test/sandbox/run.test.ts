@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { oneIssue, runFirst } from "../support/project.ts";
+import { sandboxTest } from "../support/sandbox.ts";
 
-test("a run's steps share a loopback, reach a forwarded port, and are refused any other", async () => {
+sandboxTest("a run's steps share a loopback, reach a forwarded port, and are refused any other", async () => {
   const servers = [0, 1].map(() =>
     createServer((_request, response) => response.end("outside")).listen(0, "127.0.0.1"),
   );
