@@ -68,7 +68,22 @@ export async function tryGit(context: GitContext, args: readonly string[], stdin
   return usesFiles && guard.workspace ? runWithoutLinks(launch, guard.workspace, options) : runCommand(launch, options);
 }
 
-async function driversOf(context: GitContext): Promise<string> {
+/** No sandbox can write the settings, so commands that follow each other closely share one reading of them. */
+const DRIVERS_KEPT_MS = 1000;
+const recentDrivers = new Map<string, Promise<string>>();
+
+function driversOf(context: GitContext): Promise<string> {
+  const key = JSON.stringify([context.guard?.repository?.gitDir ?? context.cwd, context.env, context.gitConfig]);
+  const known = recentDrivers.get(key);
+  if (known !== undefined) return known;
+  const asked = readDrivers({ ...context, signal: undefined });
+  const forget = (): void => void recentDrivers.delete(key);
+  recentDrivers.set(key, asked);
+  asked.then(() => setTimeout(forget, DRIVERS_KEPT_MS).unref(), forget);
+  return asked;
+}
+
+async function readDrivers(context: GitContext): Promise<string> {
   const args = ["config", "-z", "--get-regexp", DRIVER_SETTINGS];
   const result = await tryGit(context, args);
   // 1 says that there are none.

@@ -42,8 +42,11 @@ export async function changesIn(context: GitContext, { withIgnored = false } = {
   // To see whether a submodule is dirty, git would run in it, with the settings of whatever repository is there.
   const submodules = `--ignore-submodules=${context.guard ? "dirty" : "none"}`;
   const all = ["--untracked-files=all", submodules, `--ignored=${withIgnored ? "matching" : "no"}`];
-  const entries = await gitList(context, ["status", "--porcelain=v2", "-z", "--no-renames", ...all]);
-  if (context.guard) return withEditedSubmodules(context, entries.flatMap(parseEntry));
+  const [entries, gitlinks] = await Promise.all([
+    gitList(context, ["status", "--porcelain=v2", "-z", "--no-renames", ...all]),
+    context.guard && gitlinksOf(context),
+  ]);
+  if (gitlinks) return withEditedSubmodules(context, entries.flatMap(parseEntry), [...gitlinks.keys()]);
   // Git does not look into the folder of a submodule that is not checked out.
   const hidden = (await submodulesOf(context)).flatMap(({ path }): Change[] => {
     const dir = join(context.cwd, path);
@@ -54,9 +57,13 @@ export async function changesIn(context: GitContext, { withIgnored = false } = {
 }
 
 /** A submodule's folder that holds anything but its own checkout counts as edited. */
-async function withEditedSubmodules(context: GitContext, changes: readonly Change[]): Promise<Change[]> {
+async function withEditedSubmodules(
+  context: GitContext,
+  changes: readonly Change[],
+  submodules: readonly string[],
+): Promise<Change[]> {
   const edited: Change[] = [];
-  for (const path of (await gitlinksOf(context)).keys()) {
+  for (const path of submodules) {
     const inner = innerCheckout(context, path);
     const held = inner
       ? await changesIn(inner)
