@@ -1,7 +1,7 @@
 import type { RostrumEvent } from "../model/event.ts";
 import { describeLandingEvent, short } from "../model/landing.ts";
 import { describeRefusal } from "../model/refused-host.ts";
-import { iso } from "../model/time.ts";
+import { describePause, pauseOf } from "../model/pause.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
 /** How much a reader wants to see: what a run's owner must know, or all that the agents say and do. */
@@ -55,7 +55,9 @@ function progressLine(event: RostrumEvent): string | undefined {
     case "workspace_removed":
       return `removed the workspace${event.saved ? `; its unsaved work is in ${event.saved}` : ""}`;
     case "paused":
-      return `paused until ${iso(event.until)} for a rate limit or an overload${because(event.reason)}`;
+      return oneLine(describePause(pauseOf(event)), 500);
+    case "resumed":
+      return event.agent === null ? "the pause has ended" : `the pause of the agent ${event.agent} has ended`;
     case "warning":
       return `warning: ${oneLine(event.message, 500)}`;
     default:

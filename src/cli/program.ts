@@ -169,6 +169,13 @@ function addSteeringCommands(program: Command): void {
   add("retry [issue]", "work an issue again now").action(
     withExitCode((it, [id]) => steer(it, id, { action: "retry" })),
   );
+  const pauseOrResume = (action: "pause" | "resume") =>
+    withExitCode(async (it) => (await import("./commands/pause.ts")).pauseOrResume(action, it.optsWithGlobals()));
+  add("pause", "start nothing more until `rostrum resume`")
+    .option("--now", "interrupt the turns that are under way too")
+    .option("--reason <text>", "why, for whoever sees the pause")
+    .action(pauseOrResume("pause"));
+  add("resume", "end a pause").action(pauseOrResume("resume"));
   add("stop [issue]", "stop an issue, and keep it stopped").action(
     withExitCode((it, [id]) => steer(it, id, { action: "stop" })),
   );

@@ -93,7 +93,7 @@ const outcome = z.object({
   error: nullableText,
   output: optionalText,
   permanent: z.boolean().optional(),
-  rateLimit: z.object({ resetAt: nullableNumber }).optional(),
+  outage: z.object({ resetAt: nullableNumber, agent: optionalText, account: z.boolean().optional() }).optional(),
   question: z.boolean().optional(),
   commit: commitId.optional(),
   step: optionalText,

@@ -1,6 +1,7 @@
 import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import { type LandingReport, landingReportOf } from "../model/landing.ts";
+import type { PauseReport } from "../model/pause.ts";
 import type { IssueRecord, RunStatus, StepStatus } from "../model/record.ts";
 import { adviceOnHost } from "../model/refused-host.ts";
 import { addSpend, NO_SPEND, type Spend, type Usage } from "../model/usage.ts";
@@ -35,6 +36,8 @@ export interface RunReport {
 export interface BatchReport {
   readonly batch_id: string | null;
   readonly runs: readonly RunReport[];
+  /** The pauses at which it ended. */
+  readonly paused: readonly PauseReport[];
 }
 
 /** What one issue has spent, and been refused, in this batch. */
@@ -81,6 +84,7 @@ export function reportOfWaiting(issue: Issue, record: IssueRecord, wait: WaitRea
   const report = { ...reportOf(record, NO_TALLY), issue: issue.identifier };
   if (wait === undefined) return { ...report, status: "canceled", error: "it was not started", steps: [] };
   const reason = describeWait(wait);
+  if (wait.kind === "paused") return { ...report, status: "canceled", error: reason, steps: [], reason };
   if (wait.kind === "awaiting_approval") return { ...report, reason };
   if (wait.kind === "at_rest" && wait.standing.kind === "parked") {
     return { ...report, status: "parked", error: wait.standing.reason, reason };

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { RostrumError } from "../model/error.ts";
 import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
+import { endsBatch, isInForce, pauseReportOf } from "../model/pause.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
 import type { Env } from "../process/environment.ts";
 import type { SchedulerState } from "../scheduler/state.ts";
@@ -70,9 +71,11 @@ export async function runBatch(loaded: LoadResult, store: Store, options: BatchO
   });
   const waiting = coordinator ? notRun(coordinator.context, coordinator.state, named, tallies) : [];
   const runs = [...ran, ...waiting];
+  const pauses = [...(coordinator?.state.pauses.values() ?? [])];
+  const paused = pauses.filter((pause) => endsBatch(pause) && isInForce(pause, Date.now())).map(pauseReportOf);
   return workflow.standalone
-    ? { batch_id: null, runs: runs.map((run) => ({ ...run, issue: null })) }
-    : { batch_id: id, runs };
+    ? { batch_id: null, runs: runs.map((run) => ({ ...run, issue: null })), paused }
+    : { batch_id: id, runs, paused };
 }
 
 /** Without `landing`, a batch reports only the issues that it ran, though it also notes what became of earlier work. */
@@ -121,11 +124,16 @@ function notRun(
   ran: ReadonlyMap<string, Tally>,
 ): RunReport[] {
   const members = [...(state.batch?.members ?? [])].flatMap((id) => state.seen.get(id)?.issue ?? []);
-  const settled = { ...state, tasks: new Map(), agentsPausedUntil: 0, trackerPausedUntil: 0 };
+  const settled = {
+    ...state,
+    tasks: new Map(),
+    pauses: new Map([...state.pauses].filter(([, pause]) => endsBatch(pause))),
+  };
   return (named.length > 0 ? named : members).flatMap((issue) => {
     if (ran.has(issue.id)) return [];
     const wait = reasonToWait(issue, settled, context.workflow, Date.now());
-    if (named.length === 0 && wait !== undefined && wait.kind !== "awaiting_approval") return [];
+    if (named.length === 0 && wait !== undefined && wait.kind !== "awaiting_approval" && wait.kind !== "paused")
+      return [];
     return reportOfWaiting(issue, context.store.journal.recordOrNew(issue), wait);
   });
 }

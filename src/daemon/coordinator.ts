@@ -6,11 +6,11 @@ import type { EventPayload, RostrumEvent } from "../model/event.ts";
 import { triggers } from "../model/event-table.ts";
 import { type Issue, normalizeIssue } from "../model/issue.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
+import { type Pause, pausedEvent, pauseReportOf } from "../model/pause.ts";
 import type { IssueBrief, IssueRecord, Standing } from "../model/record.ts";
-import { iso, MINUTE_MS, watchClock } from "../model/time.ts";
+import { MINUTE_MS, watchClock } from "../model/time.ts";
 import { onDescriptorWait } from "../process/descriptors.ts";
 import { advance } from "../scheduler/advance.ts";
-import { pauseEnd } from "../scheduler/standing-after-run.ts";
 import {
   type Batch,
   type Decision,
@@ -23,6 +23,7 @@ import { StoreError } from "../store/database.ts";
 import { EventWriter } from "./event-writer.ts";
 import type { Executor } from "./execute-run.ts";
 import { claim, type Dispatch, executeRun, noteRateLimit } from "./execute-run.ts";
+import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
 import { callOff, syncTracker } from "./sync-tracker.ts";
@@ -54,6 +55,7 @@ export class Coordinator {
   #later: NodeJS.Timeout | undefined;
   readonly #writer: EventWriter;
   readonly #watcher: Watcher;
+  readonly #pauses: PauseKeeper;
   readonly #runs = new Map<string, AbortController>();
   readonly #underWay = new Set<Promise<void>>();
   readonly #warnedAt = new Map<string, number>();
@@ -79,6 +81,13 @@ export class Coordinator {
         error instanceof StoreError ? this.#fail(error) : this.warn(null, `${what}: ${messageOf(error)}`),
       signal: this.#over.signal,
     });
+    this.#pauses = new PauseKeeper({
+      context: () => this.#context,
+      record: (event) => this.record(null, event),
+      feed: (input) => this.#feed(input),
+      interrupt: (id, reason) => this.#runs.get(id)?.abort(reason),
+      onBegin: (pause) => this.#announcePause(pause),
+    });
     this.#inputs.push({ type: "look_due", ids: this.#watcher.note(records) });
   }
 
@@ -97,6 +106,7 @@ export class Coordinator {
     const stopWarning = onDescriptorWait((warning) => this.warn(null, warning));
     const catchingUp = setInterval(() => this.#catchUp(), CATCH_UP_MS);
     const over = AbortSignal.any([signal, this.#over.signal]);
+    this.#pauses.start();
     this.#feed();
     for (const record of journal.records("running")) this.#reattach(record);
     if (this.#options.batch === null && !this.#options.executor.detached) void this.#adoptOrphanWorkspaces();
@@ -120,6 +130,7 @@ export class Coordinator {
     if (context.tracker !== this.#context.tracker) this.#refresher = new Refresher(context.tracker);
     this.#fetcher = fetcherFor(context, this.#options.host);
     this.#context = context;
+    this.#pauses.checkDailyLimit();
     this.pollNow();
   }
 
@@ -174,6 +185,7 @@ export class Coordinator {
     const ms = this.#clockStep();
     if (ms === 0) return;
     this.#feed({ type: "clock_stepped_back", ms });
+    this.#pauses.followClock(ms);
     this.warn(null, `the system's clock stepped back by ${Math.round(ms / 1000)} s; polls and retries keep their pace`);
     for (const { issue, standing, pending_writes = [] } of this.#context.store.journal.records()) {
       if (standing.kind === "retrying") this.record(issue, { type: "retry_moved", due_at: standing.due_at - ms });
@@ -184,6 +196,7 @@ export class Coordinator {
   }
 
   #onEvent(event: RostrumEvent): void {
+    this.#pauses.onEvent(event);
     const id = event.issue_id;
     if (id === null) return;
     if (triggers(event, "reread_issue")) this.#feed({ type: "issue_changed", id });
@@ -276,8 +289,11 @@ export class Coordinator {
       executor,
       issue,
       batchId: this.#context.workflow.standalone ? null : (batch?.id ?? null),
-      emit: (event) => this.record(issue, event),
-      pause: this.#pause,
+      emit: (event) => {
+        this.#pauses.onRunEvent(issue.id, event, dispatch.context.workflow);
+        this.record(issue, event);
+      },
+      pauses: this.#pauses,
       handOver: () => this.#feed({ type: "handed_over", id: issue.id }),
       lastSeen: () => this.#state.seen.get(issue.id)?.issue ?? issue,
       canceled: controller.signal,
@@ -329,29 +345,21 @@ export class Coordinator {
     }
   }
 
-  readonly #pause: Dispatch["pause"] = (what, resetAt, reason) => {
-    const now = Date.now();
-    const until = pauseEnd(resetAt, now);
-    const alreadyPaused =
-      this.#state[`${what}PausedUntil`] > now ||
-      this.#inputs.some((input) => input.type === "paused" && input.what === what);
-    this.#feed({ type: "paused", what, until });
-    if (this.#over.signal.aborted) return;
-    this.record(null, { type: "paused", what, until, reason });
-    if (alreadyPaused) return;
+  #announcePause(pause: Pause): void {
     const { host, batch } = this.#options;
+    const { message: _, ...report } = pauseReportOf(pause);
     observeWithoutIssue(host, {
       workflow: this.#context.workflow,
       batchId: batch?.id ?? null,
       event: "paused",
-      payload: { what, reason, until: iso(until) },
+      payload: { what: pausedEvent(pause).what, ...report },
       emit: (event) => this.record(null, event),
     });
-  };
+  }
 
   #report(issue: IssueBrief | null, what: string, error: unknown): void {
     if (error instanceof StoreError) this.#fail(error);
-    else if (noteRateLimit({ pause: this.#pause }, error) === undefined)
+    else if (noteRateLimit({ pauses: this.#pauses }, error) === undefined)
       this.warn(issue, `${what}: ${messageOf(error)}`);
   }
 

@@ -24,6 +24,7 @@ import { commitOf } from "../workspace/git-objects.ts";
 import type { BranchStart } from "../workspace/open.ts";
 import { refreshBranch } from "../workspace/refresh-branch.ts";
 import { readComments } from "./comments.ts";
+import type { PauseKeeper } from "./pause-keeper.ts";
 import type { Fetcher } from "./pull-request.ts";
 import { publishPullRequest } from "./pull-request.ts";
 import type { Refresher, WorkflowContext } from "./workflow-context.ts";
@@ -46,8 +47,7 @@ export interface Dispatch {
   readonly batchId: string | null;
   /** Stores an event of this issue's. It never throws. */
   readonly emit: Emit;
-  /** Starts the pause that everything shares. */
-  pause(what: "agents" | "tracker", resetAt: number | null, reason: string): void;
+  readonly pauses: Pick<PauseKeeper, "refused" | "trackerLimited">;
   /** Says that the run's own agent has moved the issue on, so that the run is not stopped for it. */
   handOver(): void;
   /** The issue as the scheduler last saw it. */
@@ -122,7 +122,7 @@ async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome
   const request = { runId, batchId, issue, record: recordOf(dispatch), tools, start };
   const tipToVerify = verifying ? await tipOf(dispatch) : undefined;
   const outcome = await dispatch.executor.run(context.workflow, request, ports, canceled);
-  if (outcome.rateLimit) dispatch.pause("agents", outcome.rateLimit.resetAt, outcome.error ?? "");
+  if (outcome.outage) dispatch.pauses.refused(issue.id, outcome.outage, outcome.error ?? "");
   if (outcome.status !== "succeeded") warnOfUnpublished(dispatch);
   // As a failure it counts towards the budget. Otherwise each new commit would be verified in turn, without end.
   if (outcome.status === "succeeded" && verifying && tipToVerify !== (await tipOf(dispatch))) return MOVED_IN_VERIFY;
@@ -226,13 +226,13 @@ async function watchingForHandover(dispatch: Dispatch, call: () => Promise<ToolR
 function failure(dispatch: Dispatch, error: unknown): Outcome {
   if (dispatch.canceled.aborted) return { status: "canceled", error: String(dispatch.canceled.reason) };
   const resetAt = noteRateLimit(dispatch, error);
-  return { ...outcomeOf(error), rateLimit: resetAt === undefined ? undefined : { resetAt } };
+  return { ...outcomeOf(error), outage: resetAt === undefined ? undefined : { resetAt } };
 }
 
 /** If the error is a tracker's rate limit, pauses the tracker and gives the reset. */
-export function noteRateLimit({ pause }: Pick<Dispatch, "pause">, error: unknown): number | null | undefined {
+export function noteRateLimit({ pauses }: Pick<Dispatch, "pauses">, error: unknown): number | null | undefined {
   if (!(error instanceof ApiError) || error.code !== "tracker_rate_limited") return undefined;
-  pause("tracker", error.resetAt, error.message);
+  pauses.trackerLimited(error.resetAt, error.message);
   return error.resetAt;
 }
 

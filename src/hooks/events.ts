@@ -85,7 +85,13 @@ export const HOOK_EVENTS = {
     when: "When a rate limit or an overload pauses all work",
     login: false,
     noIssue: true,
-    payload: { what: "agents", reason: "A sample reason.", until: "2026-01-01T12:00:00.000Z" },
+    payload: {
+      what: "agents",
+      cause: "rate_limit",
+      agent: "worker",
+      reason: "A sample reason.",
+      until: "2026-01-01T12:00:00.000Z",
+    },
   },
   before_remove: { class: "cleanup", when: "Before a workspace is removed", login: true, payload: {} },
 } as const satisfies Record<string, EventRow>;

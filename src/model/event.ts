@@ -1,6 +1,7 @@
 import type { Issue } from "./issue.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { CheckBrief, LandingWait, Round } from "./landing.ts";
+import type { Pause } from "./pause.ts";
 import type { Problem } from "./problem.ts";
 import type {
   ApprovalBasis,
@@ -145,7 +146,8 @@ interface Fields {
   /** `vars` are those of `--var`. */
   workflow_loaded: { digest: string; vars: JsonObject; problems: readonly Problem[] };
   workflow_refused: { problems: readonly Problem[] };
-  paused: { what: "agents" | "tracker"; until: number; reason: string };
+  paused: { what: "agents" | "tracker"; until: number | null; reason: string } & Partial<Pause>;
+  resumed: Pick<Pause, "cause" | "agent">;
   warning: { message: string };
 }
 

@@ -88,7 +88,8 @@ export function afterRun(
 ): IssueRecord {
   const answered = status === "succeeded" ? record.feedback_seen : 0;
   const { sessions } = record.progress;
-  const cutShort = status === "canceled" || status === "awaiting_approval";
+  const refused = standing.kind === "retrying" && standing.agent !== undefined;
+  const cutShort = status === "canceled" || status === "awaiting_approval" || refused;
   let progress: Progress = { ...record.progress, ...(!cutShort && { sessions: [], ending: null }) };
   if (status === "succeeded") progress = { ...progress, verifying: undefined };
   if (charged) progress = { ...progress, failures: progress.failures + 1, prior_failure: error };

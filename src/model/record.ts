@@ -38,8 +38,8 @@ export interface AtRest {
 export type Standing =
   | { readonly kind: "ready" }
   | { readonly kind: "running"; readonly run_id: string; readonly stop_requested: boolean }
-  /** `error` is null between the runs of an issue that simply goes on. */
-  | { readonly kind: "retrying"; readonly due_at: number; readonly error: string | null }
+  /** `error` is null between the runs of an issue that simply goes on. `agent` is one whose service refused the run. */
+  | { readonly kind: "retrying"; readonly due_at: number; readonly error: string | null; readonly agent?: string }
   /** `why` is there when the step has asked before. */
   | { readonly kind: "awaiting_approval"; readonly step: string; readonly why?: string }
   | AtRest;

@@ -19,3 +19,9 @@ export function watchClock(): () => number {
     return before - offset >= SMALLEST_STEP_MS ? Math.round(before - offset) : 0;
   };
 }
+
+/** Midnight on this machine's calendar, on the day of `time` or that many days later. */
+export function startOfDay(time: number, daysLater = 0): number {
+  const date = new Date(time);
+  return new Date(date.getFullYear(), date.getMonth(), date.getDate() + daysLater).getTime();
+}

@@ -12,8 +12,8 @@ export interface Outcome {
   readonly output?: string;
   /** Trying again with the same issue and workflow would fail in the same way. */
   readonly permanent?: boolean;
-  /** A service's rate limit or overload, not the issue, is at fault. */
-  readonly rateLimit?: { readonly resetAt: number | null };
+  /** A service or an account, not the issue, is at fault. */
+  readonly outage?: Outage;
   /** It is parked because its agent asked something. */
   readonly question?: boolean;
   /** The commit on which the steps have passed, where there is a branch. */
@@ -26,6 +26,15 @@ export interface Outcome {
   readonly lastSeen?: Issue;
   /** Where a template failed. The run stores it as an event, and leaves it out of the outcome that it returns. */
   readonly templateError?: Omit<EventOf<"template_render_error">, "type">;
+}
+
+export interface Outage {
+  /** When a limit resets, in epoch milliseconds, if the service says. */
+  readonly resetAt: number | null;
+  /** The agent whose service it is; absent if it concerns all runs. */
+  readonly agent?: string;
+  /** The agent's login, quota or billing, which only a person or a long wait mends. */
+  readonly account?: boolean;
 }
 
 /** The reason that a run's abort signals carry: whatever is under way must stop, and this is how it ends. */
@@ -49,7 +58,7 @@ export function interruptionOf(signal: AbortSignal): Outcome | undefined {
 export function outcomeOf(error: unknown): Outcome {
   if (error instanceof Interruption) return error.outcome;
   const said = { error: messageOf(error), output: outputOf(error) };
-  if (isOutOfDescriptors(error)) return { status: "failed", ...said, rateLimit: { resetAt: null } };
+  if (isOutOfDescriptors(error)) return { status: "failed", ...said, outage: { resetAt: null } };
   if (error instanceof WorkspaceError) return { status: "parked", ...said };
   if (error instanceof PromptTooLargeError) return { status: "template_render_error", ...said, permanent: true };
   if (error instanceof LocatedError) {
@@ -66,5 +75,5 @@ export function isFailure({ status }: Pick<Outcome, "status">): boolean {
 
 /** A failure of the step itself, which `on_error: continue` can pass over and asking again can mend. */
 export function isStepFailure(outcome: Outcome): boolean {
-  return isFailure(outcome) && !outcome.permanent && !outcome.rateLimit;
+  return isFailure(outcome) && !outcome.permanent && !outcome.outage;
 }

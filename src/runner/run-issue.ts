@@ -51,7 +51,7 @@ async function runFromStage(run: Run): Promise<Outcome> {
   const work = stage.kind === "verifying" ? verifyAgain : runSteps;
   const outcome = reportTemplateError(run, await work(context).catch(run.outcomeOf));
   // Stored before the cleanup, in which a crash must not give a rejected or failed step another go.
-  if (outcome.status === "parked" || (isFailure(outcome) && !outcome.rateLimit)) {
+  if (outcome.status === "parked" || (isFailure(outcome) && !outcome.outage)) {
     const { status, error, permanent = false, output, question } = outcome;
     run.emit({ type: "run_ending", status, error, permanent, output, question });
   }

@@ -74,6 +74,26 @@ export function nextAction(run: RenderContext, hasFile: Workspace["hasFile"]): N
   return request ? { kind: "ask_approval", step, request } : { kind: "run_step", step };
 }
 
+/** The first agent that a run from the step `from` is likely to call. A condition that cannot be decided yet counts as true. */
+export function firstAgentOf(context: RenderContext, from: string | null): string | undefined {
+  const { steps } = context.workflow;
+  for (const step of steps.slice(
+    Math.max(
+      0,
+      steps.findIndex(({ name }) => name === from),
+    ),
+  )) {
+    if (step.action.kind === "run") continue;
+    try {
+      if (step.when === null || evaluateWhen(step.when.text, scopeOf({ ...context, step })))
+        return step.action.agent.name;
+    } catch {
+      return step.action.agent.name;
+    }
+  }
+  return undefined;
+}
+
 /** The prompt step to go back to for a message that comes now; undefined if one is still ahead, or none has run. */
 export function stepForLateMessage(steps: readonly Step[], progress: Progress): string | undefined {
   const current = currentStep(steps, progress);

@@ -188,17 +188,20 @@ export class TurnRunner {
 function outcomeOfFailedTurn({ status, error, errorOutput, rateLimit, fault }: TurnResult, agent: string): Outcome {
   const why = error ?? `the turn of the agent ${agent} was ${status}`;
   const failed = { status: "failed", error: why, output: errorOutput } as const;
+  const outage = { resetAt: null, agent, account: true };
   switch (fault) {
     case undefined:
-      return { ...failed, rateLimit };
+      return { ...failed, outage: rateLimit && { ...rateLimit, agent } };
     case "overloaded":
-      return { ...failed, rateLimit: { resetAt: null } };
+      return { ...failed, outage: { resetAt: null, agent } };
     case "login":
-      return { ...failed, error: `${why}; check the login or key of the agent ${agent}` };
-    case "billing": {
-      const remedy = "add credit or change its plan, then retry the issue";
-      return { ...failed, status: "parked", error: `the account of the agent ${agent} cannot pay: ${why}; ${remedy}` };
-    }
+      return { ...failed, outage, error: `${why}; check the login or key of the agent ${agent}` };
+    case "billing":
+      return {
+        ...failed,
+        outage,
+        error: `the account of the agent ${agent} cannot pay: ${why}; add credit, or change its plan`,
+      };
     case "input_too_large": {
       const remedy = "shorten the issue or the step's prompt";
       return { ...failed, permanent: true, error: `the prompt is too long for the agent ${agent}: ${why}; ${remedy}` };

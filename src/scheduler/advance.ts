@@ -1,6 +1,8 @@
+import { endsBatch } from "../model/pause.ts";
 import { isAtRest } from "../model/record.ts";
 import { isTerminal } from "../workflow/eligibility.ts";
 import { applyInput } from "./apply-input.ts";
+import { accountTriedBy, trackerPausedUntil } from "./pauses.ts";
 import {
   type Decision,
   type Draft,
@@ -55,7 +57,7 @@ export function advance(before: SchedulerState, inputs: readonly Input[], rules:
   const idle = state.tasks.size + state.refreshing.size + waits.length === 0;
   const drained = idle && state.batch !== null && state.hasPolled;
   const pollAt =
-    state.polling === null ? Math.max(state.nextPollAt, state.trackerPausedUntil) : Number.POSITIVE_INFINITY;
+    state.polling === null ? Math.max(state.nextPollAt, trackerPausedUntil(state)) : Number.POSITIVE_INFINITY;
   const wakeAt = [...waits, ...state.notBefore.values()].reduce((a, b) => Math.min(a, b), pollAt);
   return { state, decisions, wakeAt, drained };
 }
@@ -85,7 +87,7 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
     if (room <= 0) return;
     if (!record || record.standing.kind === "running") continue;
     if (state.tasks.has(id) || state.needsRefresh.has(id) || state.notBefore.has(id)) continue;
-    if (whyToCallOff(record, issue, rules) !== undefined && state.trackerPausedUntil <= now) {
+    if (whyToCallOff(record, issue, rules) !== undefined && trackerPausedUntil(state) <= now) {
       state.tasks.set(id, { kind: "sync_tracker" });
       decisions.push({ type: "call_off", id });
       room--;
@@ -97,7 +99,7 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
       (record.writeDueAt ?? Number.POSITIVE_INFINITY) <= now ||
       (record.isMoving && hasChanged(record.standing, issue)) ||
       hasMovedAway(record.standing, issue, rules);
-    if (needsSync && state.trackerPausedUntil > now) waits.push(state.trackerPausedUntil);
+    if (needsSync && trackerPausedUntil(state) > now) waits.push(trackerPausedUntil(state));
     else if (needsSync || (record.hasWorkspace && isTerminal(issue, rules.tracker))) {
       const kind = needsSync ? "sync_tracker" : "remove";
       state.tasks.set(id, { kind });
@@ -109,6 +111,8 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
 
 /** A look waits until all else has been done for its issue. One that is no longer at rest needs none. */
 function startLooks({ state, decisions }: Plan): void {
+  // A look may merge, which a person who has paused all work would not expect.
+  if (state.pauses.has("person")) return;
   let room = MOST_LOOKS - [...state.tasks.values()].filter(({ kind }) => kind === "look").length;
   for (const id of state.looksDue.keys()) {
     const [issue, standing] = [state.seen.get(id)?.issue, standingOf(state, id)];
@@ -129,10 +133,16 @@ function startRuns({ state, rules, now, decisions, waits }: Plan): string[] {
   for (const [id, { issue, at }] of state.seen) {
     if (issue === null || state.notBefore.has(id)) continue;
     const reason = reasonToWait(issue, state, rules, now);
-    if (reason && "until" in reason) waits.push(reason.until);
-    if (reason?.kind === "paused" || (reason?.kind === "no_slot" && reason.state === null)) break;
+    const endsHere = state.batch !== null && reason?.kind === "paused" && endsBatch(reason.pause);
+    if (reason && "until" in reason && reason.until !== undefined && !endsHere) waits.push(reason.until);
+    if (
+      (reason?.kind === "paused" && reason.pause.agent === null) ||
+      (reason?.kind === "no_slot" && reason.state === null)
+    )
+      break;
     if (reason) continue;
-    state.tasks.set(id, { kind: "run", state: issue.state, leaveAt: null, stopping: false });
+    const tries = accountTriedBy(issue, state, rules);
+    state.tasks.set(id, { kind: "run", state: issue.state, leaveAt: null, stopping: false, tries });
     if (now - at > FRESH_MS && !state.needsRefresh.has(id)) state.needsRefresh.set(id, state.tick);
     if (state.needsRefresh.has(id)) holding.push(id);
     else decisions.push({ type: "run", issue, standing: standingOf(state, id) });
@@ -143,8 +153,8 @@ function startRuns({ state, rules, now, decisions, waits }: Plan): string[] {
 
 function planTrackerReads({ state, rules, now, decisions, waits }: Plan, wanted: readonly string[]): void {
   const due = [...state.needsRefresh.keys()].filter((id) => !state.refreshing.has(id) && !state.notBefore.has(id));
-  if (state.trackerPausedUntil > now) {
-    if (due.length > 0) waits.push(state.trackerPausedUntil);
+  if (trackerPausedUntil(state) > now) {
+    if (due.length > 0) waits.push(trackerPausedUntil(state));
     return;
   }
   // Apart, so that a record that spoils the answer about idle issues cannot hold up the work.

@@ -1,6 +1,8 @@
 import { type Issue, includesName } from "../model/issue.ts";
+import { pauseKey } from "../model/pause.ts";
 import { wakesOnReturn } from "../model/record.ts";
 import { MINUTE_MS } from "../model/time.ts";
+import { trackerPausedUntil } from "./pauses.ts";
 import { type Draft, type Input, type SchedulerRules, type SeenIssue, standingOf } from "./state.ts";
 import { dispatchOrder, needsTrackerSync } from "./wait-reasons.ts";
 
@@ -44,7 +46,7 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
     case "refresh_failed":
       for (const id of input.ids) {
         state.refreshing.delete(id);
-        if (state.trackerPausedUntil <= now) postpone(state, id, now + Math.max(REFRESH_RETRY_MS, rules.pollMs));
+        if (trackerPausedUntil(state) <= now) postpone(state, id, now + Math.max(REFRESH_RETRY_MS, rules.pollMs));
       }
       return;
     case "record_changed":
@@ -79,19 +81,18 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
       if (failed) postpone(state, id, now + TASK_RETRY_MS);
       return;
     }
-    case "paused": {
-      const key = input.what === "agents" ? "agentsPausedUntil" : "trackerPausedUntil";
-      state[key] = Math.max(state[key], input.until);
+    case "paused":
+      state.pauses.set(pauseKey(input.pause), input.pause);
       return;
-    }
+    case "resumed":
+      state.pauses.delete(input.key);
+      return;
   }
 }
 
 /** Keeps every wait as long as it was meant to be. */
 function moveTimesBack(state: Draft, ms: number): void {
-  for (const key of ["nextPollAt", "trackerPausedUntil", "agentsPausedUntil"] as const) {
-    state[key] = Math.max(0, state[key] - ms);
-  }
+  state.nextPollAt = Math.max(0, state.nextPollAt - ms);
   for (const [id, until] of state.notBefore) state.notBefore.set(id, until - ms);
   for (const [id, seen] of state.seen) state.seen.set(id, { ...seen, at: seen.at - ms });
   for (const [id, task] of state.tasks) {

@@ -4,11 +4,10 @@ import type { AtRest, IssueRecord } from "../model/record.ts";
 import type { Outcome } from "../runner/outcome.ts";
 import { limitReached, owesRound } from "../runner/sequence.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { isAccountFault, pauseEnd } from "./pauses.ts";
 
 const CONTINUATION_MS = 1000;
 const FIRST_BACKOFF_MS = 10_000;
-const USUAL_PAUSE_MS = 60_000;
-const SHORTEST_PAUSE_MS = 1000;
 
 type Conclusion = Omit<EventOf<"run_finished">, "type" | "duration_ms">;
 
@@ -45,8 +44,11 @@ export function standingAfterRun(
     return { ...ended, standing: { kind: status, step: outcome.step ?? "", why: progress.last_request?.why } };
   }
   if (outcome.permanent) return { ...ended, standing: rest("broken") };
-  if (outcome.rateLimit) {
-    return { ...ended, standing: { kind: "retrying", due_at: pauseEnd(outcome.rateLimit.resetAt, now), error } };
+  if (outcome.outage) {
+    const { agent, resetAt } = outcome.outage;
+    // An account's pause says when the issue may go on.
+    const due_at = isAccountFault(outcome.outage, now) ? now + CONTINUATION_MS : pauseEnd(resetAt, now);
+    return { ...ended, standing: { kind: "retrying", due_at, error, agent } };
   }
 
   const failures = progress.failures + 1;
@@ -61,9 +63,4 @@ export function standingAfterRun(
     workflow.maxBackoffMs,
   );
   return { ...ended, charged: true, standing: { kind: "retrying", due_at: now + delay, error } };
-}
-
-/** When to try again after a rate limit. */
-export function pauseEnd(resetAt: number | null, now: number): number {
-  return resetAt === null ? now + USUAL_PAUSE_MS : Math.max(resetAt, now + SHORTEST_PAUSE_MS);
 }

@@ -1,8 +1,10 @@
 import type { Issue } from "../model/issue.ts";
+import type { Pause } from "../model/pause.ts";
 import { type IssueRecord, isAtRest, type Standing } from "../model/record.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
-export type SchedulerRules = Pick<Workflow, "tracker" | "digest" | "pollMs" | "maxConcurrent" | "maxConcurrentByState">;
+/** Its steps matter only while an agent is paused, to tell which issues need that agent. */
+export type SchedulerRules = Workflow;
 
 /** What the tracker last said of an issue. */
 export interface SeenIssue {
@@ -17,6 +19,8 @@ export interface SeenIssue {
 export interface RecordSummary {
   readonly standing: Standing;
   readonly hasWorkspace: boolean;
+  /** Where its next run starts, if not at the first step. */
+  readonly nextStep?: string;
   /** When the first pending write to the tracker is due; absent if there is none. */
   readonly writeDueAt?: number;
   /** One of those writes is a move, so a change in the issue may be Rostrum's own. */
@@ -36,6 +40,8 @@ type Task =
       readonly leaveAt: number | null;
       readonly stopping: boolean;
       readonly handedOver?: boolean;
+      /** The paused agent whose account this run tries. */
+      readonly tries?: string;
     }
   | { readonly kind: "sync_tracker" | "remove" | "look" };
 
@@ -69,8 +75,8 @@ export interface SchedulerState {
   readonly pollFailures: number;
   /** 0 when a poll has been asked for. */
   readonly nextPollAt: number;
-  readonly trackerPausedUntil: number;
-  readonly agentsPausedUntil: number;
+  /** By `pauseKey`. Some may have run out. */
+  readonly pauses: ReadonlyMap<string, Pause>;
   /** Null in a daemon. */
   readonly batch: Batch | null;
 }
@@ -93,7 +99,8 @@ export type Input =
   | { readonly type: "issue_changed"; readonly id: string }
   /** `seen` is the issue as the task left it, if the task knows. */
   | { readonly type: "task_ended"; readonly id: string; readonly seen?: Issue; readonly failed?: boolean }
-  | { readonly type: "paused"; readonly what: "agents" | "tracker"; readonly until: number };
+  | { readonly type: "paused"; readonly pause: Pause }
+  | { readonly type: "resumed"; readonly key: string };
 
 export type Decision =
   | { readonly type: "poll" }
@@ -108,12 +115,13 @@ export type Decision =
   | { readonly type: "call_off"; readonly id: string }
   | { readonly type: "remove"; readonly issue: Issue };
 
-export function summaryOf({ standing, workspace, landing, pending_writes = [] }: IssueRecord): RecordSummary {
+export function summaryOf({ standing, workspace, progress, landing, pending_writes = [] }: IssueRecord): RecordSummary {
   return {
     standing,
     hasWorkspace: workspace !== null && !workspace.removed && workspace.mode !== "in_place",
     inRound: Boolean(landing?.round) && !isAtRest(standing),
     inLine: landing?.waiting?.in_line,
+    nextStep: isAtRest(standing) ? undefined : (progress.next_step ?? undefined),
     isMoving: pending_writes.some(({ write }) => write.kind === "move"),
     writeDueAt: pending_writes.length > 0 ? Math.min(...pending_writes.map(({ due_at }) => due_at)) : undefined,
   };
@@ -133,8 +141,7 @@ export function initialState(records: SchedulerState["records"], batch: Batch | 
     hasPolled: false,
     pollFailures: 0,
     nextPollAt: 0,
-    trackerPausedUntil: 0,
-    agentsPausedUntil: 0,
+    pauses: new Map(),
     batch,
   };
 }
@@ -161,5 +168,6 @@ export function draftOf(state: SchedulerState): Draft {
     refreshing: new Map(state.refreshing),
     notBefore: new Map(state.notBefore),
     looksDue: new Map(state.looksDue),
+    pauses: new Map(state.pauses),
   };
 }

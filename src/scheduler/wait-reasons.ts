@@ -1,8 +1,10 @@
 import { fingerprint } from "../model/fingerprint.ts";
 import { type Issue, includesName, normalizeName } from "../model/issue.ts";
+import { describePause, type Pause } from "../model/pause.ts";
 import { type AtRest, isAtRest, type Standing, wakesOnReturn } from "../model/record.ts";
 import { iso } from "../model/time.ts";
 import { whyIneligible, whyNotLanded } from "../workflow/eligibility.ts";
+import { pauseHolding } from "./pauses.ts";
 import { type RecordSummary, type SchedulerRules, type SchedulerState, standingOf } from "./state.ts";
 
 export type WaitReason =
@@ -12,7 +14,7 @@ export type WaitReason =
   | { readonly kind: "awaiting_approval"; readonly step: string; readonly why?: string }
   | { readonly kind: "not_in_batch" }
   | { readonly kind: "backoff"; readonly until: number; readonly error: string | null }
-  | { readonly kind: "paused"; readonly until: number }
+  | { readonly kind: "paused"; readonly pause: Pause; readonly until?: number }
   /** `state` is null for the overall limit. */
   | { readonly kind: "no_slot"; readonly limit: number; readonly state: string | null };
 
@@ -42,8 +44,8 @@ export function reasonToWait(
   if (standing.kind === "retrying" && standing.due_at > now && !(batch && failed)) {
     return { kind: "backoff", until: standing.due_at, error: standing.error };
   }
-  const until = Math.max(state.agentsPausedUntil, state.trackerPausedUntil);
-  return until > now ? { kind: "paused", until } : fullSlot(issue, state, rules);
+  const held = pauseHolding(issue, state, rules, now);
+  return held ? { kind: "paused", ...held } : fullSlot(issue, state, rules);
 }
 
 /** Why the tracker does not call for a run of the issue. Null is an issue that is gone. */
@@ -154,7 +156,7 @@ export function describeWait(reason: WaitReason): string {
       return reason.error === null ? `it goes on at ${when}` : `it is tried again at ${when}, after: ${reason.error}`;
     }
     case "paused":
-      return `all work is paused for a rate limit or an overload until ${iso(reason.until)}`;
+      return describePause(reason.pause);
     case "no_slot":
       return reason.state === null
         ? `it waits for a free slot: agent.max_concurrent_agents is ${reason.limit}`

@@ -1,4 +1,5 @@
 // The HTTP API's responses, shared by the server and the page. Fields are only ever added. Times are ISO 8601 text.
+import type { PauseReport } from "../model/pause.ts";
 import type { Problem } from "../model/problem.ts";
 import type { Phase, Standing, StepStatus } from "../model/record.ts";
 import type { Spend } from "../model/usage.ts";
@@ -75,6 +76,7 @@ export interface BoardView {
   readonly lanes: Readonly<Record<LaneName, Lane>>;
   readonly problems: { readonly errors: number; readonly warnings: number };
   readonly paused_until: string | null;
+  readonly paused: readonly PauseReport[];
   readonly warnings: readonly { readonly at: string; readonly message: string }[];
 }
 

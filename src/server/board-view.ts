@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Issue } from "../model/issue.ts";
+import { pauseReportOf } from "../model/pause.ts";
 import { isError } from "../model/problem.ts";
 import { type IssueBrief, type IssueRecord, isAtRest } from "../model/record.ts";
 import { clip } from "../model/text.ts";
@@ -11,7 +12,7 @@ import { type DatedRecord, MAX_COUNT, type RecordPage } from "../store/dashboard
 import { DRAFT_STATE } from "../trackers/local.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { BoardView, Card, Lane, StepProgress } from "./api-types.ts";
-import { type DaemonSnapshot, isQueued, queueOf } from "./daemon-snapshot.ts";
+import { type DaemonSnapshot, isQueued, pausesOf, queueOf } from "./daemon-snapshot.ts";
 import { SUMMARY_LENGTH, summarizeEvent } from "./timeline-view.ts";
 import { lastLoad } from "./workflow-view.ts";
 
@@ -23,10 +24,11 @@ const NEEDS_PERSON = ["awaiting_approval", "parked", "broken"] as const;
 const FINISHED = ["complete", "skipped", "stopped"] as const;
 
 export function boardView(snapshot: DaemonSnapshot, limit: number): Omit<BoardView, "token_required"> {
-  const { workflow, store, scheduler, now } = snapshot;
+  const { workflow, store, now } = snapshot;
   const { problems } = lastLoad(snapshot);
   const errors = problems.filter(isError).length;
-  const pausedUntil = Math.max(scheduler.agentsPausedUntil, scheduler.trackerPausedUntil);
+  const pauses = pausesOf(snapshot);
+  const pausedUntil = Math.max(0, ...pauses.map(({ until }) => until ?? 0));
   const warnings = store.dashboard
     .recentEvents(null, ["warning"], MAX_WARNINGS)
     .filter(({ at }) => now - at < WARNING_MS);
@@ -37,6 +39,7 @@ export function boardView(snapshot: DaemonSnapshot, limit: number): Omit<BoardVi
     lanes: lanesOf(snapshot, limit),
     problems: { errors, warnings: problems.length - errors },
     paused_until: pausedUntil > now ? iso(pausedUntil) : null,
+    paused: pauses.map(pauseReportOf),
     warnings: warnings.map((event) => ({ at: iso(event.at), message: summarizeEvent(event) })),
   };
 }
@@ -139,7 +142,7 @@ function waitingStatusOf({ scheduler, workflow, now }: DaemonSnapshot, issue: Is
   const wait = reasonToWait(issue, scheduler, workflow, now);
   if (wait?.kind === "backoff") return { status: "retrying", detail: wait.error, until: iso(wait.until) };
   if (wait?.kind === "paused")
-    return { status: "waiting", detail: "paused for a rate limit or an overload", until: iso(wait.until) };
+    return { status: "waiting", detail: `paused: ${wait.pause.reason}`, until: wait.until ? iso(wait.until) : null };
   return { status: "waiting", detail: wait && wait.kind !== "busy" ? describeWait(wait) : "it is about to start" };
 }
 

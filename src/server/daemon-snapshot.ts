@@ -2,6 +2,7 @@ import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import type { RostrumEvent } from "../model/event.ts";
 import { type Issue, includesName } from "../model/issue.ts";
 import type { Json } from "../model/json.ts";
+import { isInForce, type Pause } from "../model/pause.ts";
 import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
 import { type SchedulerState, standingOf } from "../scheduler/state.ts";
 import { reasonToWait, whyNotToRun } from "../scheduler/wait-reasons.ts";
@@ -70,6 +71,10 @@ export interface DaemonSnapshot extends WorkflowContext {
   readonly scheduler: SchedulerState;
   readonly stats: LiveStats;
   readonly now: number;
+}
+
+export function pausesOf({ scheduler, now }: DaemonSnapshot): Pause[] {
+  return [...scheduler.pauses.values()].filter((pause) => isInForce(pause, now));
 }
 
 interface Queue {

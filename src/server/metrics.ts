@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { RostrumEvent } from "../model/event.ts";
 import { lanesOf } from "./board-view.ts";
-import type { DaemonSnapshot } from "./daemon-snapshot.ts";
+import { type DaemonSnapshot, pausesOf } from "./daemon-snapshot.ts";
 import { lastLoad } from "./workflow-view.ts";
 
 const SECONDS = [1, 5, 15, 60, 300, 900, 1800, 3600];
@@ -13,6 +13,7 @@ export class Metrics {
   readonly #issues = this.#gauge("issues", "Issues in each open lane of the board.", ["lane"]);
   readonly #slots = this.#gauge("slots", "How many issues may run at once.");
   readonly #valid = this.#gauge("workflow_valid", "0 while the workflow file has errors, and else 1.");
+  readonly #paused = this.#gauge("paused", "1 for each pause that is in force.", ["cause", "agent"]);
   readonly #runs = this.#counter("runs_total", "Runs that have ended.", ["status"]);
   readonly #tokens = this.#counter("tokens_total", "Tokens, as agents report them.", ["agent", "step", "kind"]);
   readonly #cost = this.#counter("cost_usd_total", "Cost, as agents report it.", ["agent", "step"]);
@@ -39,6 +40,8 @@ export class Metrics {
     for (const lane of ["waiting", "running", "needs_person"] as const) this.#issues.set({ lane }, lanes[lane].count);
     this.#slots.set(snapshot.workflow.maxConcurrent);
     this.#valid.set(lastLoad(snapshot).refused ? 0 : 1);
+    this.#paused.reset();
+    for (const { cause, agent } of pausesOf(snapshot)) this.#paused.set({ cause, agent: agent ?? "" }, 1);
     return this.#registry.metrics();
   }
 

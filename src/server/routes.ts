@@ -4,6 +4,7 @@ import * as z from "zod";
 import { RostrumError } from "../model/error.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { HOUR_MS, iso } from "../model/time.ts";
+import { pauseAll, resumeAll } from "../steering/pause.ts";
 import { type Steering, steer } from "../steering/steer.ts";
 import type { AccessControl } from "./access.ts";
 import { ACTIONS, type Action, type BoardView, type CreatedIssue, type DiffView, type SpendRow } from "./api-types.ts";
@@ -46,6 +47,7 @@ const eventsQuery = z.object({
   before: wholeNumber(0).default(Number.MAX_SAFE_INTEGER),
   limit: wholeNumber(1, 1000).default(200),
 });
+const pauseBody = z.strictObject({ now: z.boolean().optional(), reason: z.string().optional() });
 const issueBody = z.strictObject({
   title: z.string(),
   body: z.string().optional(),
@@ -85,6 +87,15 @@ function addDaemonRoutes(app: App, { access, tasks, metrics, streams, snapshot, 
   route(app, "GET", "/api/board", (context) => {
     const view = boardView(snapshot(), parseInput(boardQuery, context.req.query()).limit);
     return context.json({ ...view, token_required: access.exposed } satisfies BoardView);
+  });
+  route(app, "POST", "/api/pause", async (context) => {
+    access.requireToken(context.req);
+    const options = parseInput(pauseBody, await bodyOf(context));
+    return context.json({ ok: true, action: "pause", message: pauseAll(snapshot().store, options) });
+  });
+  route(app, "POST", "/api/resume", (context) => {
+    access.requireToken(context.req);
+    return context.json({ ok: true, action: "resume", message: resumeAll(snapshot().store) });
   });
   route(app, "GET", "/api/workflow", (context) => context.json(workflowView(snapshot())));
   route(app, "GET", "/api/spend", (context) => {

@@ -1,10 +1,11 @@
 import type { Json } from "../model/json.ts";
+import { type PauseReport, pauseReportOf } from "../model/pause.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { iso } from "../model/time.ts";
 import type { Usage } from "../model/usage.ts";
 import type { RetryRow, RunningRow, Tokens } from "./api-types.ts";
 import { issueIdentity, lastSeenIssue } from "./board-view.ts";
-import { type DaemonSnapshot, queueOf } from "./daemon-snapshot.ts";
+import { type DaemonSnapshot, pausesOf, queueOf } from "./daemon-snapshot.ts";
 
 interface StateView {
   readonly generated_at: string;
@@ -13,6 +14,7 @@ interface StateView {
   readonly retrying: readonly RetryRow[];
   readonly codex_totals: Tokens & { readonly seconds_running: number };
   readonly rate_limits: Json;
+  readonly paused: readonly PauseReport[];
 }
 
 /** `GET /api/v1/state`, as Symphony specifies it. Its totals are those of all agents, since the daemon started. */
@@ -30,6 +32,7 @@ export function stateView(snapshot: DaemonSnapshot): StateView {
     retrying,
     codex_totals: { ...tokensOf(stats.usage), seconds_running: stats.secondsRunning(now) },
     rate_limits: stats.rateLimits,
+    paused: pausesOf(snapshot).map(pauseReportOf),
   };
 }
 

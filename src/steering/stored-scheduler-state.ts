@@ -1,8 +1,10 @@
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import type { Issue } from "../model/issue.ts";
+import { pauseKey } from "../model/pause.ts";
 import { standingAfterRun } from "../scheduler/standing-after-run.ts";
 import { type Batch, initialState, type SchedulerState, summaryOf } from "../scheduler/state.ts";
 import { isLocked } from "../store/lock.ts";
+import { pausesInForce } from "./pause.ts";
 
 /** The state as another process can know it: from the store, and from what the tracker says of `issues`. */
 export function storedSchedulerState(
@@ -20,14 +22,11 @@ export function storedSchedulerState(
     const { standing } = standingAfterRun({ status: "canceled", error: null }, record, workflow, Date.now());
     return [[id, summaryOf({ ...record, standing })] as const];
   });
-  const pauses = live ? journal.latestDaemonEvents("paused", 20) : [];
-  const pausedUntil = (what: string): number => pauses.find((pause) => pause.what === what)?.until ?? 0;
   return {
     ...initialState(new Map(summaries), batch),
     tasks: new Map(
       running.map(({ issue }) => [issue.id, { kind: "run", state: issue.state, leaveAt: null, stopping: false }]),
     ),
-    agentsPausedUntil: pausedUntil("agents"),
-    trackerPausedUntil: pausedUntil("tracker"),
+    pauses: new Map(pausesInForce(store, Date.now()).map((pause) => [pauseKey(pause), pause])),
   };
 }

@@ -1,8 +1,10 @@
 import type { EventOf, EventPayload, EventType, RostrumEvent } from "../model/event.ts";
 import { applyEvent, EVENTS, eventTypesWhere } from "../model/event-table.ts";
+import { type Pause, pauseOf } from "../model/pause.ts";
 import { type IssueBrief, type IssueRecord, newRecord, type Standing } from "../model/record.ts";
 import { serializeWithout } from "../model/redaction.ts";
 import { DAY_MS, HOUR_MS } from "../model/time.ts";
+import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
 import type { Database } from "./database.ts";
 
 const TRANSCRIPT_DAYS = 30;
@@ -112,6 +114,23 @@ export class Journal {
   latestDaemonEvents<T extends EventType>(type: T, limit = 1): EventOf<T>[] {
     const sql = "SELECT json FROM events WHERE issue_id IS NULL AND type = ? ORDER BY seq DESC LIMIT ?";
     return this.#database.documents(sql, type, limit);
+  }
+
+  /** The latest pause of each cause and agent, unless it was ended. Its time may have passed. */
+  pauses(): Pause[] {
+    const sql = `SELECT json, max(seq) FROM events WHERE issue_id IS NULL AND type IN ('paused', 'resumed')
+      GROUP BY coalesce(json ->> 'cause', replace(json ->> 'what', 'agents', 'rate_limit')), json ->> 'agent'`;
+    const latest = this.#database.documents<EventOf<"paused" | "resumed">>(sql);
+    return latest.flatMap((event) => (event.type === "paused" ? pauseOf(event) : []));
+  }
+
+  /** What all issues have spent from this time on. */
+  spentSince(time: number): Spend {
+    const sql = `SELECT json FROM events WHERE type = 'spent' AND at >= ?
+      AND seq > coalesce((SELECT seq FROM events WHERE at < ? ORDER BY seq DESC LIMIT 1), 0)`;
+    // A day's margin, since a clock that was set back leaves the events out of order.
+    const events = this.#database.documents<EventOf<"spent">>(sql, time, time - DAY_MS);
+    return events.reduce<Spend>((sum, event) => addSpend(sum, event), NO_SPEND);
   }
 
   /** The start of an issue's last run, and the loading of the workflow that it ran under. */

@@ -64,6 +64,8 @@ export function checkBudget(workflow: Workflow, reader: SettingsReader): void {
   for (const [key, ability] of [
     ["max_tokens", "tokens"],
     ["max_cost_usd", "cost"],
+    ["max_daily_tokens", "tokens"],
+    ["max_daily_cost_usd", "cost"],
   ] as const) {
     if (workflow.budget[key] === undefined) continue;
     for (const { name, kind } of agentsOf(workflow).filter((agent) => !abilitiesOf(agent)[ability])) {

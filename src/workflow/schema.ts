@@ -42,6 +42,8 @@ export const budgetSchema = z.strictObject({
   max_tokens: count.optional().describe("Tokens for one issue, cached input included."),
   max_cost_usd: z.number().positive().optional().describe("Cost for one issue, as its agents report it."),
   max_minutes: z.number().positive().optional().describe("Running time for one issue."),
+  max_daily_cost_usd: z.number().positive().optional().describe("Cost for all issues in one calendar day."),
+  max_daily_tokens: count.optional().describe("Tokens for all issues in one calendar day."),
   max_attempts: count.default(10).describe("Failures and rejections before an issue is parked."),
   max_idle_turns: count.default(5).describe("Continuation turns in a row that change neither workspace nor issue."),
 });

@@ -68,6 +68,9 @@ export interface Budget {
   readonly max_tokens?: number;
   readonly max_cost_usd?: number;
   readonly max_minutes?: number;
+  /** These two are for all issues together. */
+  readonly max_daily_cost_usd?: number;
+  readonly max_daily_tokens?: number;
   readonly max_attempts: number;
   readonly max_idle_turns: number;
 }

@@ -45,6 +45,9 @@ function adviceOn(wait: WaitReason | undefined, name: string, live: boolean): st
       return `\`rostrum retry ${name}\` runs it again.`;
     case "awaiting_approval":
       return `Run \`rostrum approve ${name}\` or \`rostrum reject ${name} --notes …\`.`;
+    case "paused":
+      if (wait.pause.cause === "daily_limit") return "Raising the limit in the workflow ends the pause.";
+      return wait.pause.cause === "account" ? "`rostrum resume` tries again at once." : null;
     case "backoff":
       return `\`rostrum retry ${name}\` ends the wait.`;
     default:

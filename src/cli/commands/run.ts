@@ -21,8 +21,13 @@ export function run(issues: readonly string[], options: Options & { readonly dry
       signal,
       onEvent: (event) => progress.onEvent(event),
     }).finally(() => progress.stop());
-    show(options, report, () => summary(report.runs));
-    return signal.aborted ? EXIT.interrupted : exitCodeOf(report.runs);
+    show(options, report, () =>
+      [summary(report.runs), ...report.paused.map(({ message }) => `The batch has ended, since ${message}`)].join(
+        "\n\n",
+      ),
+    );
+    if (signal.aborted) return EXIT.interrupted;
+    return report.paused.length > 0 ? EXIT.failed : exitCodeOf(report.runs);
   });
 }
 

@@ -1,8 +1,10 @@
 import type { RunReport } from "../../daemon/batch-report.ts";
 import { landingReportOf } from "../../model/landing.ts";
+import { pauseReportOf } from "../../model/pause.ts";
 import type { IssueRecord, RunStatus, Standing } from "../../model/record.ts";
 import { describeWait } from "../../scheduler/wait-reasons.ts";
 import { describeLanding } from "../../scheduler/watching.ts";
+import { pausesInForce } from "../../steering/pause.ts";
 import { isLocked } from "../../store/lock.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
@@ -45,9 +47,11 @@ export function status(identifier: string | undefined, options: Options): Promis
       ...[finished, untouched].flatMap((rows) => rows.slice(0, MAX_IDLE_ROWS)),
     ];
     const hidden = issues.length - listed.length;
-    show(options, { running, issues }, () =>
+    const paused = pausesInForce(store, Date.now()).map(pauseReportOf);
+    show(options, { running, paused, issues }, () =>
       [
         running ? "Rostrum is working this workflow." : "Rostrum is not running; this is the stored state.",
+        ...paused.map(({ message }) => `Paused: ${oneLine(message, 500)}`),
         ...(listed.length === 0
           ? []
           : [
