@@ -82,7 +82,7 @@ export const HOOK_EVENTS = {
   },
   paused: {
     class: "observer",
-    when: "When a rate limit or an overload pauses all work",
+    when: "When a pause begins",
     login: false,
     noIssue: true,
     payload: {

@@ -140,7 +140,7 @@ test("an outcome arrives with all its fields", async () => {
     error: "exit 1: no",
     output: "no",
     permanent: false,
-    rateLimit: { resetAt: null },
+    outage: { resetAt: null },
     step: "work",
     goesOn: false,
     lastSeen: issue,

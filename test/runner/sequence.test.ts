@@ -88,13 +88,14 @@ describe("steps", () => {
   test("a rate limit is not passed over, and the next run starts at the same step", async () => {
     const turn = inTurn({ status: "failed", error: "slow down", rateLimit: { resetAt: 5 } });
     const first = await run(startOf([{ fix: { ...FIX.fix, on_error: "continue" } }, TEST]), { turn });
-    expect(first.outcome).toMatchObject({ status: "failed", rateLimit: { resetAt: 5 } });
+    expect(first.outcome).toMatchObject({ status: "failed", outage: { resetAt: 5, agent: "worker" } });
     expect((await first.again()).path).toEqual(["fix succeeded", "test succeeded"]);
   });
 
   test.each([
-    ["overloaded", { status: "failed", error: "No", rateLimit: { resetAt: null } }],
-    ["billing", { status: "parked", error: expect.stringMatching(/cannot pay: No; add credit/) }],
+    ["overloaded", { status: "failed", error: "No", outage: { resetAt: null } }],
+    ["login", { status: "failed", outage: { account: true }, error: expect.stringMatching(/check the login/) }],
+    ["billing", { status: "failed", outage: { account: true }, error: expect.stringMatching(/cannot pay: No; add credit/) }],
     ["input_too_large", { status: "failed", permanent: true, error: expect.stringMatching(/too long.*: No; shorten/) }],
   ])("a turn that fails as %s is not passed over", async (fault, expected) => {
     const turn = inTurn({ status: "failed", error: "No", fault });

@@ -3,7 +3,7 @@ import { fingerprint } from "../../src/model/fingerprint.ts";
 import { advance } from "../../src/scheduler/advance.ts";
 import { initialState } from "../../src/scheduler/state.ts";
 import { describeWait, reasonToWait } from "../../src/scheduler/wait-reasons.ts";
-import { issue, RULES } from "../support/scheduler.ts";
+import { issue, RULES, paused } from "../support/scheduler.ts";
 
 /** A scheduler that has asked for its first poll. `step` gives its decisions as short texts. */
 function scheduler(change = {}) {
@@ -139,8 +139,8 @@ test("a retry waits until it is due, and is checked first", () => {
 
 test("a rate limit pauses every issue until its reset; a tracker's pauses its requests too", () => {
   const { step } = scheduler({ pollMs: 1000 });
-  expect(step(0, { type: "paused", what: "agents", until: 2000 }, polled(issue("a")))).toEqual([]);
-  expect(step(999, { type: "paused", what: "tracker", until: 4000 })).toEqual([]);
+  expect(step(0, paused("rate_limit", 2000), polled(issue("a")))).toEqual([]);
+  expect(step(999, paused("tracker", 4000))).toEqual([]);
   expect(step(2000)).toEqual([]);
   expect(step(1)).toEqual(["run a", "poll"]);
 });
@@ -164,11 +164,11 @@ test("after the clock steps back, polls, pauses and a run's grace last as long a
   const { step } = scheduler();
   const [a, b] = [issue("a"), issue("b")];
   expect(step(10 * HOUR, polled(a))).toEqual(["run a"]);
-  const pause = { type: "paused", what: "agents", until: 1000 + 10 * HOUR + 10_000 };
+  const pause = paused("rate_limit", 1000 + 10 * HOUR + 10_000);
   step(0, { type: "issue_changed", id: "a" }, { type: "issue_changed", id: "b" }, pause);
   expect(step(0, refreshed(["a", "b"], { ...a, state: "Done" }, b))).toEqual([]);
 
-  expect(step(-HOUR, { type: "clock_stepped_back", ms: HOUR })).toEqual([]);
+  expect(step(-HOUR, { type: "clock_stepped_back", ms: HOUR }, paused("rate_limit", pause.pause.until - HOUR))).toEqual([]);
   expect(step(3000)).toEqual(["stop a"]);
   expect(step(6999)).toEqual([]);
   expect(step(1)).toEqual(["refresh b"]);

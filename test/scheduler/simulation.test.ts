@@ -6,14 +6,14 @@ import { isAtRest, newRecord } from "../../src/model/record.ts";
 import { advance } from "../../src/scheduler/advance.ts";
 import { standingAfterRun } from "../../src/scheduler/standing-after-run.ts";
 import { initialState, summaryOf } from "../../src/scheduler/state.ts";
-import { issue, RULES } from "../support/scheduler.ts";
+import { issue, RULES, paused } from "../support/scheduler.ts";
 
 const STATES = ["Todo", "In Progress", "Review", "Done"];
 const ENDINGS = [
   { status: "succeeded", error: null },
   { status: "succeeded", error: null, goesOn: true },
   { status: "failed", error: "boom" },
-  { status: "failed", error: "429", rateLimit: { resetAt: null } },
+  { status: "failed", error: "429", outage: { resetAt: null } },
   { status: "parked", error: "budget" },
 ];
 const isActive = (subject) => RULES.tracker.activeStates.includes(subject?.state);
@@ -117,7 +117,7 @@ class World {
         this.edit(id, { state: "Done" });
       }
       this.running.delete(id);
-      const pause = outcome.rateLimit ? [{ type: "paused", what: "agents", until: this.now + 60_000 }] : [];
+      const pause = outcome.outage ? [paused("rate_limit", this.now + 60_000)] : [];
       this.tell(...pause, this.close(id, outcome), { type: "task_ended", id });
     });
   }
@@ -173,7 +173,7 @@ class World {
   }
 
   pauseTracker() {
-    this.tell({ type: "paused", what: "tracker", until: this.now + 5000 });
+    this.tell(paused("tracker", this.now + 5000));
   }
 
   changeLimits({ maxConcurrent, maxConcurrentByState }) {

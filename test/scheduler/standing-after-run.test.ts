@@ -35,7 +35,7 @@ test.each([
   ],
   [
     "a rate limit",
-    { status: "failed", error: "429", rateLimit: { resetAt: 77_000 } },
+    { status: "failed", error: "429", outage: { resetAt: 77_000 } },
     { kind: "retrying", due_at: 77_000 },
   ],
   ["a shutdown", { status: "canceled", error: "stopping" }, { kind: "ready" }],

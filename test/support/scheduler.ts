@@ -19,3 +19,8 @@ export const RULES = {
 export function issue(id, fields = {}) {
   return normalizeIssue({ id, identifier: id, title: id, state: "Todo", ...fields });
 }
+
+/** The scheduler's input for a pause of all agents. */
+export function paused(cause, until, more = {}) {
+  return { type: "paused", pause: { cause, agent: null, reason: "A reason", until, interrupts: false, ...more } };
+}

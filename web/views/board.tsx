@@ -29,7 +29,7 @@ interface Props {
 }
 
 export function Board({ board, onCreate, onMore }: Props): JSX.Element {
-  const { lanes, slots, paused_until, warnings } = board;
+  const { lanes, slots, paused, warnings } = board;
   const unused = LANES.every(({ name }) => lanes[name].count === 0);
   return (
     <>
@@ -42,11 +42,17 @@ export function Board({ board, onCreate, onMore }: Props): JSX.Element {
         </div>
         {!unused && <IssueSearch />}
       </div>
-      {paused_until && (
-        <Notice tone="attention" title="Paused for a rate limit or an overload.">
-          Work goes on <RelativeTime at={paused_until} as="due" />.
+      {paused.map(({ cause, agent, reason, until }) => (
+        <Notice key={`${cause} ${agent}`} tone="attention" title={agent ? `The agent ${agent} is paused.` : "Paused."}>
+          {capitalize(reason)}
+          {until && (
+            <>
+              {" "}
+              · {cause === "account" ? "One run is tried" : "Work goes on"} <RelativeTime at={until} as="due" />.
+            </>
+          )}
         </Notice>
-      )}
+      ))}
       {warnings.map(({ at, message }) => (
         <Notice key={at + message} tone="attention" title={capitalize(message)}>
           · <RelativeTime at={at} as="ago" />
