@@ -1,7 +1,7 @@
 import type { RostrumEvent } from "../model/event.ts";
 import { describeLandingEvent, short } from "../model/landing.ts";
-import { describeRefusal } from "../model/refused-host.ts";
 import { describePause, pauseOf } from "../model/pause.ts";
+import { describeRefusal } from "../model/refused-host.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
 /** How much a reader wants to see: what a run's owner must know, or all that the agents say and do. */

@@ -25,7 +25,15 @@ test("a pause that two runs meet is observed once, with no issue", async () => {
   const pauses = events.filter(({ type }) => type === "paused");
   const until = new Date(pauses[0].until).toISOString();
   expect(where.trace("paused").trim().split("\n").map(JSON.parse)).toEqual([
-    { event: "paused", issue: null, what: "agents", cause: "rate_limit", agent: "worker", reason: pauses[0].reason, until },
+    {
+      event: "paused",
+      issue: null,
+      what: "agents",
+      cause: "rate_limit",
+      agent: "worker",
+      reason: pauses[0].reason,
+      until,
+    },
   ]);
   expect(events.filter(({ type }) => type === "hook_finished")).toMatchObject([{ issue_id: null, failure: null }]);
 });

@@ -95,7 +95,10 @@ describe("steps", () => {
   test.each([
     ["overloaded", { status: "failed", error: "No", outage: { resetAt: null } }],
     ["login", { status: "failed", outage: { account: true }, error: expect.stringMatching(/check the login/) }],
-    ["billing", { status: "failed", outage: { account: true }, error: expect.stringMatching(/cannot pay: No; add credit/) }],
+    [
+      "billing",
+      { status: "failed", outage: { account: true }, error: expect.stringMatching(/cannot pay: No; add credit/) },
+    ],
     ["input_too_large", { status: "failed", permanent: true, error: expect.stringMatching(/too long.*: No; shorten/) }],
   ])("a turn that fails as %s is not passed over", async (fault, expected) => {
     const turn = inTurn({ status: "failed", error: "No", fault });

@@ -3,7 +3,7 @@ import { fingerprint } from "../../src/model/fingerprint.ts";
 import { advance } from "../../src/scheduler/advance.ts";
 import { initialState } from "../../src/scheduler/state.ts";
 import { describeWait, reasonToWait } from "../../src/scheduler/wait-reasons.ts";
-import { issue, RULES, paused } from "../support/scheduler.ts";
+import { issue, paused, RULES } from "../support/scheduler.ts";
 
 /** A scheduler that has asked for its first poll. `step` gives its decisions as short texts. */
 function scheduler(change = {}) {
@@ -168,7 +168,9 @@ test("after the clock steps back, polls, pauses and a run's grace last as long a
   step(0, { type: "issue_changed", id: "a" }, { type: "issue_changed", id: "b" }, pause);
   expect(step(0, refreshed(["a", "b"], { ...a, state: "Done" }, b))).toEqual([]);
 
-  expect(step(-HOUR, { type: "clock_stepped_back", ms: HOUR }, paused("rate_limit", pause.pause.until - HOUR))).toEqual([]);
+  expect(step(-HOUR, { type: "clock_stepped_back", ms: HOUR }, paused("rate_limit", pause.pause.until - HOUR))).toEqual(
+    [],
+  );
   expect(step(3000)).toEqual(["stop a"]);
   expect(step(6999)).toEqual([]);
   expect(step(1)).toEqual(["refresh b"]);

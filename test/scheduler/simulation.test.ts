@@ -6,7 +6,7 @@ import { isAtRest, newRecord } from "../../src/model/record.ts";
 import { advance } from "../../src/scheduler/advance.ts";
 import { standingAfterRun } from "../../src/scheduler/standing-after-run.ts";
 import { initialState, summaryOf } from "../../src/scheduler/state.ts";
-import { issue, RULES, paused } from "../support/scheduler.ts";
+import { issue, paused, RULES } from "../support/scheduler.ts";
 
 const STATES = ["Todo", "In Progress", "Review", "Done"];
 const ENDINGS = [

@@ -42,6 +42,7 @@ describe("Symphony's API", () => {
       retrying: [retry],
       codex_totals: { ...tokens, seconds_running: expect.any(Number) },
       rate_limits: expect.toBeOneOf([null, expect.any(Object)]),
+      paused: [],
     });
     expect(state.codex_totals.seconds_running).toBeGreaterThan(0);
     expect(await api.get("/api/v1/R-1")).toMatchObject({
