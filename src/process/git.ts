@@ -31,6 +31,8 @@ const CONFIG = [
   // An agent can write the scripts that hooks and file monitors point to, so our git runs none.
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
+  // Nor may it make a folder pass for a repository by putting a repository's files in it.
+  "safe.bareRepository=explicit",
   // Housekeeping goes on in the background, where the end of a run would cut it off.
   "gc.auto=0",
   "maintenance.auto=false",

@@ -92,8 +92,17 @@ export async function placeMounts(sources: ViewSources, { cwd, readOnly }: Place
   const data = isWorkspace && hadGit.get(real) ? findGitData(disk, checkout, common) : sharedGitData(common);
   return [
     ...(isWorkspace ? show(disk, cwd, readOnly ? "read" : "write") : []),
+    ...(isUsers && isWorkspace && !isCheckout(real) ? [blockRepositoryIn(real)] : []),
     ...(await gitView(disk, checkout, data, runDir, config.env)),
   ];
+}
+
+/** A repository that was made there would be taken for the workflow's, and could bring a store of its own. */
+function blockRepositoryIn(workflowDir: string): Mount {
+  const path = join(workflowDir, ".git");
+  // Git passes over an empty folder of this name.
+  mkdirSync(path, { recursive: true });
+  return { kind: "hide_folder", path };
 }
 
 /** What is asked once for each sandbox. */

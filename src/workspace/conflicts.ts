@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { listed } from "../model/text.ts";
 import { git, gitList, isCheckout, tryGit } from "../process/git.ts";
-import { readPlainFile } from "./safe-files.ts";
+import { readPlainFile } from "../process/safe-files.ts";
 import { statOf } from "./stale-locks.ts";
 import { checksumOf } from "./status.ts";
 import type { Worktree } from "./worktree.ts";

@@ -3,8 +3,8 @@ import { renameSync } from "node:fs";
 import { cp, lstat, mkdtemp, realpath, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { gitList } from "../process/git.ts";
+import { atPath, makeFoldersFor } from "../process/safe-files.ts";
 import { checkoutOf, repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
-import { atPath, makeFoldersFor } from "./safe-files.ts";
 
 /** The untracked files of the user's checkout that `workspace.copy` names. */
 export async function filesToCopy(

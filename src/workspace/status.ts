@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { askGit, type GitContext, gitList, isCheckout, tryGit } from "../process/git.ts";
-import { atPath, readPlainFile } from "./safe-files.ts";
+import { atPath, readPlainFile } from "../process/safe-files.ts";
 import { statOf } from "./stale-locks.ts";
 import { submodulesOf } from "./submodules.ts";
 import { gitlinksOf, innerCheckout } from "./trust.ts";

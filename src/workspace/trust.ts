@@ -5,9 +5,9 @@ import * as z from "zod";
 import { digest } from "../model/fingerprint.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { askGit, type GitContext, git, gitList, isCheckout, isInRepository } from "../process/git.ts";
+import { atPath, readPlainFile } from "../process/safe-files.ts";
 import type { WorkspaceConfig } from "./config.ts";
 import { repositoryMark } from "./paths.ts";
-import { atPath, readPlainFile } from "./safe-files.ts";
 
 type Folder = Pick<WorkspaceRef, "mode" | "path">;
 

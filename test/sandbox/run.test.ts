@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished } from "vitest";
-import { oneIssue, runFirst } from "../support/project.ts";
+import { oneIssue, project, runFirst } from "../support/project.ts";
 import { sandboxTest } from "../support/sandbox.ts";
 
 sandboxTest("a run's steps share a loopback, reach a forwarded port, and are refused any other", async () => {
@@ -26,4 +26,11 @@ sandboxTest("a run's steps share a loopback, reach a forwarded port, and are ref
   const outputs = events.filter(({ type }) => type === "step_finished").map(({ output }) => output);
   expect(outputs.slice(2)).toEqual(["insideoutsideoutside", expect.stringMatching(/^The sandbox does not allow/)]);
   expect(events.filter(({ type }) => type === "host_refused")).toMatchObject([{ host: refused }]);
+});
+
+sandboxTest("in place, a command cannot make the workflow's folder a repository", async () => {
+  const steps = { work: { run: "git init -q .; rmdir .git; mv .git gone; git init -q .; test ! -e .git/HEAD" } };
+  const where = project({ "sub/WORKFLOW.yaml": JSON.stringify({ sandbox: true, steps }) });
+  expect(await runFirst(where, "-f", "sub/WORKFLOW.yaml")).toMatchObject({ status: "succeeded" });
+  expect(where.git("-C", "sub", "rev-parse", "--show-prefix")).toBe("sub/");
 });

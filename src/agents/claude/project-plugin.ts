@@ -1,10 +1,11 @@
 // Claude Code loads a repository's skills, commands and sub-agents only together with its settings, hooks included.
 // So they are copied into a plugin, without anything that runs a program unasked or widens a permission.
-import { mkdirSync, readdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, sep } from "node:path";
+import { mkdirSync, readdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { parseDocument } from "yaml";
 import { messageOf } from "../../model/error.ts";
 import { isMap } from "../../model/json.ts";
+import { readPlainFile } from "../../process/safe-files.ts";
 
 /** Claude Code puts this before each name, as in `project:deploy`. */
 const PLUGIN_NAME = "project";
@@ -61,7 +62,9 @@ function readDefinitions(cwd: string, warn: Warn): Definition[] {
         for (const name of names) visit(`${path}/${name}`, [...parents, real]);
       } else if (stats.isFile() && /^(skills\/[^/]+\/SKILL|(commands|agents)\/.+)\.md$/.test(path)) {
         if (stats.size > LONGEST_FILE_BYTES) throw new Error("it is larger than 1 MB");
-        definitions.push({ path, ...parseDefinition(readFileSync(real, "utf8")) });
+        // A running command may have put a link or a pipe there since, so the file is read without following any.
+        const text = readPlainFile(cwd, relative(realpathSync(cwd), real), LONGEST_FILE_BYTES)?.toString();
+        if (text !== undefined) definitions.push({ path, ...parseDefinition(text) });
       }
     } catch (error) {
       if (!isMissing(error)) warn(`.claude/${path} is not loaded: ${messageOf(error)}`);
