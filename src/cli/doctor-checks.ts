@@ -127,7 +127,12 @@ function checkSecrets(workflow: Workflow, env: Env): string {
     }),
   );
   if (errors.length > 0) throw new RostrumError("missing_tracker_secret", errors.join("\n"));
-  return services.map(({ kind, section }) => `the ${kind} ${section}'s token is set`).join("; ");
+  return services
+    .map(
+      ({ kind, section, provider }) =>
+        `the ${kind} ${section}'s token ${provider.token_command ? "comes from a command" : "is set"}`,
+    )
+    .join("; ");
 }
 
 function checkWebhook(workflow: Workflow, env: Env): string {

@@ -34,7 +34,8 @@ export async function openWorkflowContext(
 ): Promise<WorkflowContext> {
   const { tracker: settings } = workflow;
   store.journal.redactSecrets(concealedIn(workflow, trackerOptions.env));
-  const options = { ...trackerOptions, clients: new ApiClients(trackerOptions.signal, trackerOptions.env) };
+  const commands = { cwd: workflow.dir, onToken: (token: string) => store.journal.redactSecrets([token]) };
+  const options = { ...trackerOptions, clients: new ApiClients(trackerOptions.signal, trackerOptions.env, commands) };
   const forge = workflow.forge && (await connectForge(workflow.forge, options));
   if (settings.kind !== "local") return { workflow, store, forge, tracker: await connectTracker(settings, options) };
   const local = new LocalTracker(store, settings);

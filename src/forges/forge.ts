@@ -59,7 +59,7 @@ export function isForgeKind(kind: string): kind is ForgeKind {
 
 /** Loads the adapter and reads its variables. It makes no request. */
 export async function connectForge(settings: ForgeSettings, options: ConnectOptions): Promise<Forge> {
-  const connection = connectionTo(settings, settings.section, options);
+  const connection = await connectionTo(settings, settings.section, options);
   switch (settings.kind) {
     case "github":
       return (await import("./github/forge.ts")).githubForge(connection, options.env);

@@ -2,10 +2,12 @@ import * as z from "zod";
 import { type ApiClient, type ApiRequest, bodyOf, type Query } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
 import { allPages, type Page } from "../http/paging.ts";
+import type { Token } from "../http/token.ts";
 import type { Reply } from "../http/transport.ts";
 import type { Json } from "../model/json.ts";
 import type { Env } from "../process/environment.ts";
 import type { GitRemote } from "./forge.ts";
+import { remembered } from "./remembered.ts";
 
 const CACHE_CHARACTERS = 16_000_000;
 /** The largest page that GitHub and GitLab give. */
@@ -131,8 +133,17 @@ export class RepositoryApi {
   }
 }
 
+/**
+ * A forge's `remote`. `find` asks the API for the address, which shows a wrong name or token as the API's error, clearer than
+ * git's. It is asked once, unless the token can expire: only the API's refusal has that renewed.
+ */
+export function remoteOf(find: () => Promise<string>, user: string, token: Token, env: Env): () => Promise<GitRemote> {
+  const url = token.renew ? find : remembered(Number.POSITIVE_INFINITY, find);
+  return async () => gitRemote(await url(), { user, password: token.value }, env);
+}
+
 /** The login is passed to git as settings in variables, after any that the operator's environment holds. */
-export function gitRemote(url: string, { user, password }: { user: string; password: string }, env: Env): GitRemote {
+function gitRemote(url: string, { user, password }: { user: string; password: string }, env: Env): GitRemote {
   const settings = [
     // An empty header drops those that the user's own configuration would add.
     [`http.${url}.extraHeader`, ""],

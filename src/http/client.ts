@@ -8,6 +8,7 @@ import type { Env } from "../process/environment.ts";
 import { ApiError } from "./errors.ts";
 import { proxyFor } from "./proxy.ts";
 import { isThrottled, resetTime } from "./rate-limit.ts";
+import { type Token, type TokenCommand, tokenFrom } from "./token.ts";
 import { type Reply, Transport } from "./transport.ts";
 
 export interface Service {
@@ -17,9 +18,9 @@ export interface Service {
   readonly setting: string;
   /** The token goes nowhere but to this address or below it. */
   readonly root: string;
-  readonly headers: Readonly<Record<string, string>>;
-  /** The token, in every form in which it is sent. */
-  readonly secrets: readonly string[];
+  readonly headers?: Readonly<Record<string, string>>;
+  /** The token, and the header that carries it. Absent for pages that anybody may read. */
+  readonly login?: { readonly token: Token; readonly header: string; format(token: string): string };
   /** Matches the body of a rate-limited reply, for a service whose status does not show it. */
   readonly throttled?: RegExp;
 }
@@ -47,15 +48,32 @@ export class ApiClients {
   readonly #clients = new Map<string, ApiClient>();
   readonly #signal: AbortSignal;
   readonly #env: Env;
+  readonly #commands: Pick<TokenCommand, "cwd" | "onToken">;
+  readonly #tokens = new Map<string, Promise<Token>>();
 
-  /** `signal` abandons the requests of every client. `env` may name a proxy. */
-  constructor(signal: AbortSignal, env: Env = {}) {
+  /** `signal` abandons the requests of every client. `env` may name a proxy. `commands` is for `token_command`. */
+  constructor(
+    signal: AbortSignal,
+    env: Env = {},
+    commands: Pick<TokenCommand, "cwd" | "onToken"> = { cwd: ".", onToken() {} },
+  ) {
+    this.#commands = commands;
     this.#signal = signal;
     this.#env = env;
   }
 
+  /** A tracker and a forge with the same command share its token. */
+  tokenFrom(script: string, setting: string): Promise<Token> {
+    const token =
+      this.#tokens.get(script) ??
+      tokenFrom({ ...this.#commands, script, setting, env: this.#env, signal: this.#signal });
+    this.#tokens.set(script, token);
+    return token;
+  }
+
   for(service: Service): ApiClient {
-    const key = JSON.stringify([service.root.replace(/\/+$/, ""), service.headers]);
+    const { root, headers, login } = service;
+    const key = JSON.stringify([root.replace(/\/+$/, ""), headers, login?.format(login.token.value)]);
     const client = this.#clients.get(key) ?? new ApiClient(service, this.#signal, this.#env);
     this.#clients.set(key, client);
     return client;
@@ -70,6 +88,8 @@ export class ApiClient {
   readonly #transport: Transport;
   readonly #transportTo: (url: URL) => Transport;
   readonly #clockStep = watchClock();
+  /** Each token that has been sent, in each form. */
+  readonly #secrets = new Set<string>();
   #pausedUntil = 0;
 
   constructor(service: Service, signal: AbortSignal, env: Env) {
@@ -90,6 +110,15 @@ export class ApiClient {
 
   /** Gives a reply of any status. It throws if there is none, or if the request is rate-limited. */
   async send(request: ApiRequest): Promise<Reply> {
+    const token = this.#service.login?.token;
+    const used = token?.value ?? "";
+    const reply = await this.#sendOnce(request);
+    // Jira takes a refused token for no login, and says so only in a header.
+    const isRefused = reply.status === 401 || /FAILED/.test(String(reply.headers["x-seraph-loginreason"]));
+    return isRefused && (await token?.renew?.(used)) ? this.#sendOnce(request) : reply;
+  }
+
+  async #sendOnce(request: ApiRequest): Promise<Reply> {
     this.#pausedUntil -= this.#clockStep();
     if (Date.now() < this.#pausedUntil) throw this.#rateLimitError();
     const url = this.address(request);
@@ -99,6 +128,7 @@ export class ApiClient {
       ...USER_AGENT,
       ...(body === undefined ? {} : { "content-type": "application/json" }),
       ...this.#service.headers,
+      ...this.#loginHeader(),
       ...request.headers,
     };
     const method = request.method ?? "GET";
@@ -198,8 +228,16 @@ export class ApiClient {
     return excerpt(this.#redact(text), DETAIL_CHARACTERS);
   }
 
+  #loginHeader(): Record<string, string> {
+    const { login } = this.#service;
+    if (login === undefined) return {};
+    const value = login.format(login.token.value);
+    for (const form of [value, login.token.value]) this.#secrets.add(form.replace(/^(Bearer|Basic|token) /, ""));
+    return { [login.header]: value };
+  }
+
   #redact(text: string): string {
-    return this.#service.secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
+    return [...this.#secrets].reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
   }
 
   #failToReach(url: URL, error: unknown): never {

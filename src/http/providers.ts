@@ -5,6 +5,7 @@ import { type Env, type Secrets, variableIn } from "../process/environment.ts";
 import type { ApiClient, ApiClients, Service } from "./client.ts";
 import { ProviderConfigError } from "./errors.ts";
 import { isLoopback } from "./proxy.ts";
+import type { Token } from "./token.ts";
 
 /** One key under `provider`. Its value is text, or `$NAME` for a variable's. */
 interface ProviderKey {
@@ -22,22 +23,26 @@ export const PROVIDERS = {
   linear: {
     endpoint: { default: "https://api.linear.app/graphql", check: checkAddress },
     api_key: token("LINEAR_API_KEY"),
+    token_command: { optional: true },
     project_slug: {},
     assignee: { variable: "LINEAR_ASSIGNEE", optional: true },
   },
   github: {
     api_url: { default: "https://api.github.com", check: checkSecureAddress },
     token: token("GITHUB_TOKEN"),
+    token_command: { optional: true },
     repo: { variable: "GITHUB_REPO", check: checkRepo },
   },
   gitlab: {
     api_url: { default: "https://gitlab.com/api/v4", check: checkSecureAddress },
     api_key: token("GITLAB_PAT"),
+    token_command: { optional: true },
     project_path: { variable: "GITLAB_PROJECT_PATH", check: checkProjectPath },
   },
   gitea: {
     base_url: { check: checkAddress },
     token: token("GITEA_TOKEN"),
+    token_command: { optional: true },
     repo: { check: checkRepo },
   },
   jira: {
@@ -45,11 +50,13 @@ export const PROVIDERS = {
     api_url: { variable: "JIRA_API_URL", optional: true, check: checkSecureAddress },
     email: { variable: "JIRA_EMAIL" },
     api_token: token("JIRA_API_TOKEN"),
+    token_command: { optional: true },
     project_key: {},
   },
   asana: {
     endpoint: { default: "https://app.asana.com/api/1.0", check: checkSecureAddress },
     api_key: token("ASANA_PAT"),
+    token_command: { optional: true },
     project_gid: { check: (value) => (/^\d+$/.test(value) ? undefined : "the number in the project's address") },
   },
 } as const satisfies Record<string, Record<string, ProviderKey>>;
@@ -83,18 +90,29 @@ export interface ConnectOptions {
 export interface Connection<Kind extends ProviderKind> {
   /** A key's value. It throws a `ProviderConfigError` that says what to set; an optional key without one is empty. */
   provider(key: keyof (typeof PROVIDERS)[Kind] & string): string;
+  /** It throws as `provider` does. */
+  token(): Token;
   client(service: Omit<Service, "setting">): ApiClient;
 }
 
-export function connectionTo(
+/** Runs `token_command`, if there is one. */
+export async function connectionTo(
   { kind, provider }: ProviderSettings,
   section: Section,
   { env, clients }: ConnectOptions,
-): Pick<Connection<ProviderKind>, "client"> & { provider(key: string): string } {
+): Promise<Omit<Connection<ProviderKind>, "provider"> & { provider(key: string): string }> {
+  const read = (key: string): string => providerValue(kind, provider, key, env, section);
+  const script = read("token_command");
+  const printed = script === "" ? undefined : await clients.tokenFrom(script, `${section}.provider.token_command`);
   return {
-    provider: (key) => providerValue(kind, provider, key, env, section),
+    provider: read,
+    token: () => printed ?? { value: read(secretKeyOf(kind) ?? "token") },
     client: (service) => clients.for({ ...service, setting: `${section}.provider` }),
   };
+}
+
+function secretKeyOf(kind: ProviderKind): string | undefined {
+  return [...providerKeys(kind)].find(([, { secret }]) => secret)?.[0];
 }
 
 export function providerKeys(kind: ProviderKind): ReadonlyMap<string, ProviderKey> {
@@ -117,7 +135,7 @@ export function providerValue(
   const value = String(found ?? "").trim();
   const setting = `\`${section}.provider.${name}\``;
   if (value === "") {
-    if (key.optional) return value;
+    if (key.optional || (key.secret && provider.token_command)) return value;
     const remedy = variable === undefined ? setting : `the variable ${variable}, or change ${setting}`;
     const code = key.secret ? "missing_tracker_secret" : "invalid_tracker_config";
     throw new ProviderConfigError(code, `the ${kind} ${section} has no ${name}: set ${remedy}`);
@@ -167,8 +185,12 @@ export function readProvider(
       problems.push(...valueProblems(key, provider[known], path));
     }
   }
+  const fixed = entries.find(({ name }) => name.replaceAll("-", "_") === secretKeyOf(kind));
+  if (fixed && provider.token_command) {
+    problems.push(invalidSetting(fixed.path, `\`token_command\` gives the token, so remove it or \`${fixed.name}\``));
+  }
   for (const [name, key] of keys) {
-    if (name in provider || key.variable !== undefined || key.default !== undefined) continue;
+    if (name in provider || key.optional || key.variable !== undefined || key.default !== undefined) continue;
     problems.push(invalidSetting(["provider", name], `the ${kind} ${section} needs \`${section}.provider.${name}\``));
   }
   return { provider, problems };

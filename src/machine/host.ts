@@ -40,10 +40,10 @@ export function workspaceConfigOf(workflow: Workflow, { storeId, name, env }: Ho
   };
 }
 
-/** The credentials of the tracker, the forge, the cluster and the webhook. */
+/** The credentials of the tracker, the forge, the cluster, the webhook and the dashboard. */
 export function secretsIn(workflow: Workflow, env: Env): Secrets {
   const services = servicesOf(workflow).map((each) => providerSecrets(each, env));
-  const others = [workflow.cluster?.api_key, workflow.server.webhookSecret];
+  const others = [workflow.cluster?.api_key, workflow.server.webhookSecret, workflow.server.token];
   return {
     names: [...services.flatMap(({ names }) => names), ...others.flatMap((written) => variableIn(written) ?? [])],
     values: [
@@ -64,6 +64,15 @@ export function requireWebhookSecret(workflow: Workflow, env: Env): void {
   if (name === undefined || webhookSecretOf(workflow, env) !== null) return;
   const message = `\`server.webhook_secret\` is $${name}, which is not set; export it with the secret of the forge's webhook`;
   throw new RostrumError("missing_webhook_secret", message);
+}
+
+/** Null if each start is to make a token of its own. */
+export function serverTokenOf({ server }: Workflow, env: Env): string | null {
+  const token = secretValue(server.token, env);
+  if (server.token === null || /^[!-~]{16,}$/.test(token ?? "")) return token;
+  const problem = token === null ? "is not set" : "must be at least 16 ASCII characters, with no space";
+  const remedy = "export it with a value such as `openssl rand -hex 24` prints";
+  throw new RostrumError("invalid_server_token", `\`server.token\` is ${server.token}, which ${problem}; ${remedy}`);
 }
 
 function secretValue(written: string | null | undefined, env: Env): string | null {

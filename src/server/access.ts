@@ -18,22 +18,23 @@ export function isSameSecret(given: string, expected: string): boolean {
 }
 
 /**
- * Checks a request's host, origin and token. The token lives only in this process's memory, and in the address that is
- * printed.
+ * Checks a request's host, origin and token. Unless the workflow names one, the token lives only in this process's memory,
+ * and in the address that is printed.
  */
 export class AccessControl {
-  readonly token: string = randomBytes(24).toString("base64url");
+  readonly token: string;
   /** Other machines can connect, so reading needs the token too. */
   readonly exposed: boolean;
   readonly #names: readonly string[];
 
   /** `host` is as the workflow gives it, and `address` is what that was bound to. */
-  constructor(host: string, address: string) {
+  constructor(host: string, address: string, token: string | null = null) {
+    this.token = token ?? randomBytes(24).toString("base64url");
     this.exposed = !isLoopback(address);
     this.#names = ["localhost", host.toLowerCase()];
   }
 
-  /** Throws unless the request may read. Every request but the webhook's passes through here. */
+  /** Throws unless the request may read. Every request but the webhook's and `/healthz` passes through here. */
   checkRequest(request: HonoRequest): void {
     const host = request.header("host")?.toLowerCase() ?? "";
     const name = host.replace(/:\d+$/, "").replace(/^\[(.*)\]$/, "$1");

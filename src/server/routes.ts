@@ -61,6 +61,8 @@ export function createApp(dependencies: Dependencies): App {
   app.notFound(() => errorResponse(new RostrumError("not_found", "there is no such route")));
   // Before the access check: a forge comes through a proxy under any name, and has a signature in place of the token.
   route(app, "POST", "/webhooks/forge", (context) => dependencies.webhook.receive(context));
+  // A supervisor has no token. An answer shows that the daemon is not frozen, and tells nothing else.
+  route(app, "GET", "/healthz", (context) => context.json({ ok: true }));
   app.use((context, next) => {
     dependencies.access.checkRequest(context.req);
     return next();

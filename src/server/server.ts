@@ -3,7 +3,7 @@ import { createServer, type Server as HttpServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Coordinator } from "../daemon/coordinator.ts";
-import { webhookSecretOf } from "../machine/host.ts";
+import { serverTokenOf, webhookSecretOf } from "../machine/host.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { Env } from "../process/environment.ts";
 import { AccessControl } from "./access.ts";
@@ -16,7 +16,7 @@ import { createApp } from "./routes.ts";
 import { Webhook } from "./webhook.ts";
 
 export interface Server {
-  /** The dashboard's address, with the token. */
+  /** The dashboard's address, with the token unless that is the user's own, which must not reach a supervisor's log. */
   readonly url: string;
   /** Closes every connection, and ends what requests have started. */
   close(): Promise<void>;
@@ -39,10 +39,11 @@ const HEADERS = {
 };
 
 export async function startServer(coordinator: Coordinator, wanted: Address, env: Env): Promise<Server> {
+  const fixedToken = serverTokenOf(coordinator.context.workflow, env);
   const http = createServer();
   const bound = await listen(http, wanted);
   const { journal } = coordinator.context.store;
-  const access = new AccessControl(wanted.host, bound.address);
+  const access = new AccessControl(wanted.host, bound.address, fixedToken);
   journal.redactSecrets([access.token]);
 
   const reattached = journal.records("running").map(({ issue }) => issue.id);
@@ -85,7 +86,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
   });
 
   return {
-    url: `http://${reachableAt(bound)}/?token=${access.token}`,
+    url: `http://${reachableAt(bound)}/${fixedToken === null ? `?token=${access.token}` : ""}`,
     async close(): Promise<void> {
       unsubscribe();
       http.close();

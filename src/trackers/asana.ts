@@ -72,10 +72,9 @@ export class AsanaTracker implements Tracker {
   #selfGid: string | undefined;
   #workspaceGid: string | undefined;
 
-  constructor({ provider, client, settings, warn }: TrackerConnection<"asana">) {
-    const token = provider("api_key");
-    const headers = { authorization: `Bearer ${token}` };
-    this.#api = client({ name: "Asana", root: provider("endpoint"), headers, secrets: [token] });
+  constructor({ provider, token, client, settings, warn }: TrackerConnection<"asana">) {
+    const login = { token: token(), header: "authorization", format: (value: string) => `Bearer ${value}` };
+    this.#api = client({ name: "Asana", root: provider("endpoint"), login });
     this.#projectGid = provider("project_gid");
     const inSection = (task: Task): boolean => {
       const membership = this.#membership(task);

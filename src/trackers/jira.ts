@@ -61,14 +61,13 @@ export class JiraTracker implements Tracker {
   readonly #terminalStates: readonly string[];
   readonly #allowedAuthors: readonly string[] | null;
 
-  constructor({ provider, client, settings, warn }: TrackerConnection<"jira">) {
+  constructor({ provider, token, client, settings, warn }: TrackerConnection<"jira">) {
     this.#site = provider("base_url").replace(/\/+$/, "");
-    const token = provider("api_token");
-    const basic = Buffer.from(`${provider("email")}:${token}`).toString("base64");
-    const headers = { authorization: `Basic ${basic}` };
+    const [secret, email] = [token(), provider("email")];
+    const format = (value: string): string => `Basic ${Buffer.from(`${email}:${value}`).toString("base64")}`;
     // A token with scopes works only at Atlassian's gateway, while links to issues still go to the site.
     const root = (provider("api_url").replace(/\/+$/, "") || this.#site) + PREFIX;
-    this.#api = client({ name: "Jira", root, headers, secrets: [basic, token] });
+    this.#api = client({ name: "Jira", root, login: { token: secret, header: "authorization", format } });
     this.#parser = new IssueParser(this.#api, recordSchema, warn);
     this.#projectKey = provider("project_key");
     this.#statuses = new JiraStatuses((request, schema) => this.#read(request, schema), this.#projectKey, settings);

@@ -84,14 +84,12 @@ export class LinearTracker implements Tracker {
   /** Linear charges an hourly budget for the size of a page, not for what is on it, so a short list asks for less. */
   readonly #lastLengths = new Map<string, number>();
 
-  constructor({ provider, client, settings, warn }: TrackerConnection<"linear">) {
-    const key = provider("api_key");
-    const secrets = [key.replace(/^Bearer /, "")];
+  constructor({ provider, token, client, settings, warn }: TrackerConnection<"linear">) {
+    const login = { token: token(), header: "authorization", format: String };
     this.#api = client({
       name: "Linear",
       root: provider("endpoint"),
-      headers: { authorization: key },
-      secrets,
+      login,
       throttled: THROTTLED,
     });
     this.#parser = new IssueParser(this.#api, issueSchema, warn);

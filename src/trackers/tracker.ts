@@ -52,7 +52,7 @@ export async function connectTracker(
   settings: TrackerSettings,
   options: ConnectOptions & { warn(message: string): void },
 ): Promise<Tracker> {
-  const connection = { ...connectionTo(settings, "tracker", options), settings, warn: options.warn };
+  const connection = { ...(await connectionTo(settings, "tracker", options)), settings, warn: options.warn };
   switch (settings.kind) {
     case "linear":
       return new (await import("./linear.ts")).LinearTracker(connection);

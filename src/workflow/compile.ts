@@ -177,7 +177,7 @@ function readPullRequest(document: WorkflowDocument): Workflow["pullRequest"] {
 
 function readServer(document: WorkflowDocument): Workflow["server"] {
   const { reader } = document;
-  const { port, host, webhook_secret } = reader.section(
+  const { port, host, token, webhook_secret } = reader.section(
     schema.serverSchema,
     document.get("server"),
     ["server"],
@@ -188,7 +188,7 @@ function readServer(document: WorkflowDocument): Workflow["server"] {
       "the secret is written in the file, where agents can read it; write `$WEBHOOK_SECRET` and set that variable";
     reader.report("warning", "literal_webhook_secret", ["server", "webhook_secret"], message, "key");
   }
-  return { port: port ?? null, host, webhookSecret: webhook_secret ?? null };
+  return { port: port ?? null, host, token: token ?? null, webhookSecret: webhook_secret ?? null };
 }
 
 function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkillHook | undefined): void {

@@ -3,6 +3,7 @@ import { FORGE_KINDS } from "../forges/forge.ts";
 import { DEFAULT_HOOK_TIMEOUT_MS } from "../hooks/run-script.ts";
 import { CAUSES, MERGE_METHODS } from "../model/landing.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
+import { variableIn } from "../process/environment.ts";
 
 export const DEFAULT_ROUNDS = 3;
 
@@ -51,6 +52,14 @@ export const budgetSchema = z.strictObject({
 export const serverSchema = z.strictObject({
   port: z.int().min(0).max(65_535).optional().describe("Serves the dashboard and the API. 0 takes a free port."),
   host: text.default("127.0.0.1").describe("The address to listen on."),
+  token: z
+    .string()
+    .refine(
+      (value) => variableIn(value) !== undefined,
+      "must name a variable, as `$ROSTRUM_TOKEN` does, since agents can read this file",
+    )
+    .optional()
+    .describe("The dashboard's token, as `$NAME`, so that it outlasts restarts."),
   webhook_secret: text.optional().describe("The secret of the forge's webhook, as `$NAME`."),
 });
 

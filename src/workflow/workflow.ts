@@ -138,6 +138,8 @@ export interface Workflow {
   readonly server: {
     readonly port: number | null;
     readonly host: string;
+    /** As `$NAME`. */
+    readonly token: string | null;
     /** As written; it may be `$NAME`. */
     readonly webhookSecret: string | null;
   };

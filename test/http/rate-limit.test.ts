@@ -31,7 +31,6 @@ test("a clock that steps back does not make a pause longer", async () => {
     name: "It",
     root: url,
     headers: {},
-    secrets: [],
   });
   const pauseLeft = () => client.send({ path: "/" }).catch((error) => error.resetAt - Date.now());
   await pauseLeft();

@@ -62,7 +62,7 @@ async function startProxy(target, { tls, tunnel } = {}) {
 function clientOf(root, env) {
   const shutdown = new AbortController();
   onTestFinished(() => shutdown.abort());
-  const service = { name: "Tracker", setting: "tracker.provider", root, headers: {}, secrets: [] };
+  const service = { name: "Tracker", setting: "tracker.provider", root };
   return Object.assign(new ApiClients(shutdown.signal, env).for(service), { shutdown });
 }
 

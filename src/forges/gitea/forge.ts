@@ -5,7 +5,7 @@ import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
 import { openedSchema, pullsSchema } from "../github/forge.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
-import { gitRemote, RepositoryApi } from "../repository.ts";
+import { RepositoryApi, remoteOf } from "../repository.ts";
 import { FULL_PAGE } from "./checks.ts";
 import { giteaRequests } from "./requests.ts";
 
@@ -13,13 +13,12 @@ const repositorySchema = z.object({ default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }) });
 
 export function giteaRepository(connection: Connection<"gitea">): RepositoryApi {
-  const [token, repo] = [connection.provider("token"), connection.provider("repo")];
+  const [token, repo] = [connection.token(), connection.provider("repo")];
   const root = `${siteUrl(connection)}/api/v1`;
   const api = connection.client({
     name: "Gitea",
     root,
-    headers: { authorization: `token ${token}` },
-    secrets: [token],
+    login: { token, header: "authorization", format: (value) => `token ${value}` },
   });
   return new RepositoryApi(api, `/repos/${repo}`);
 }
@@ -27,18 +26,12 @@ export function giteaRepository(connection: Connection<"gitea">): RepositoryApi 
 export function giteaForge(connection: Connection<"gitea">, env: Env): Forge {
   const repository = giteaRepository(connection);
   const home = `${siteUrl(connection)}/${connection.provider("repo")}`;
-  const pages = connection.client({ name: "Gitea", root: home, headers: {}, secrets: [] });
-  const login = { user: "oauth2", password: connection.provider("token") };
-  let isReachable = false;
+  const pages = connection.client({ name: "Gitea", root: home });
+  const findUrl = (): Promise<string> => repository.get("", repositorySchema).then(() => `${home}.git`);
   return {
     repositoryUrl: repository.url,
     requests: giteaRequests(repository, pages),
-    async remote() {
-      // The address is known. Asking once shows a wrong name or token as the API's error, which is clearer than git's.
-      if (!isReachable) await repository.get("", repositorySchema);
-      isReachable = true;
-      return gitRemote(`${home}.git`, login, env);
-    },
+    remote: remoteOf(findUrl, "oauth2", connection.token(), env),
     propose: (request) => propose(pullRequestApi(repository, request.base), request),
   };
 }

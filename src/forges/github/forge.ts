@@ -2,11 +2,11 @@ import * as z from "zod";
 import { optional, optionalText, requiredText, type Service } from "../../http/client.ts";
 import { hasStatus } from "../../http/errors.ts";
 import type { Connection } from "../../http/providers.ts";
+import type { Token } from "../../http/token.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
-import { remembered } from "../remembered.ts";
-import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "../repository.ts";
+import { PAGE_SIZE, RepositoryApi, remoteOf, trustedCloneUrl } from "../repository.ts";
 import { GithubGraphql, graphqlUrl, RATE_LIMITED } from "./graphql.ts";
 import { githubRequests } from "./requests.ts";
 
@@ -41,33 +41,35 @@ export const pullsSchema: z.ZodType<(PullRequest & { readonly label: string | nu
 
 export const openedSchema = z.object({ html_url: requiredText }).transform((pull) => pull.html_url);
 
-export function githubRepository({ provider, client }: Connection<"github">): RepositoryApi {
-  return new RepositoryApi(client(service(provider("api_url"), provider("token"))), `/repos/${provider("repo")}`);
+export function githubRepository({ provider, token, client }: Connection<"github">): RepositoryApi {
+  return new RepositoryApi(client(service(provider("api_url"), token())), `/repos/${provider("repo")}`);
 }
 
-function service(root: string, token: string): Omit<Service, "setting"> {
+function service(root: string, token: Token): Omit<Service, "setting"> {
   const headers = {
     accept: "application/vnd.github+json",
-    authorization: `Bearer ${token}`,
     "x-github-api-version": "2022-11-28",
   };
-  return { name: "GitHub", root, headers, secrets: [token] };
+  return {
+    name: "GitHub",
+    root,
+    headers,
+    login: { token, header: "authorization", format: (value) => `Bearer ${value}` },
+  };
 }
 
 export function githubForge(connection: Connection<"github">, env: Env): Forge {
-  const { provider, client } = connection;
+  const { provider, token, client } = connection;
   const repository = githubRepository(connection);
   const pulls = pullRequestApi(repository, provider("repo"));
-  const login = { user: "x-access-token", password: provider("token") };
+  const findUrl = async (): Promise<string> =>
+    trustedCloneUrl((await repository.get("", repositorySchema)).clone_url, repository.url);
   // GraphQL has a quota of its own, and so a client of its own.
-  const graphql = client({ ...service(graphqlUrl(provider("api_url")), provider("token")), throttled: RATE_LIMITED });
+  const graphql = client({ ...service(graphqlUrl(provider("api_url")), token()), throttled: RATE_LIMITED });
   return {
     repositoryUrl: repository.url,
     requests: githubRequests(repository, new GithubGraphql(graphql, provider("repo"))),
-    remote: remembered(Infinity, async () => {
-      const { clone_url } = await repository.get("", repositorySchema);
-      return gitRemote(trustedCloneUrl(clone_url, repository.url), login, env);
-    }),
+    remote: remoteOf(findUrl, "x-access-token", token(), env),
     propose: (request) => propose(pulls, request),
   };
 }

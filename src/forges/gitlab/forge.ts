@@ -6,8 +6,7 @@ import type { Connection } from "../../http/providers.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
-import { remembered } from "../remembered.ts";
-import { gitRemote, PAGE_SIZE, RepositoryApi, trustedCloneUrl } from "../repository.ts";
+import { PAGE_SIZE, RepositoryApi, remoteOf, trustedCloneUrl } from "../repository.ts";
 import { escapeQuickActions, gitlabRequests } from "./requests.ts";
 
 /** GitLab's API learns of a pushed branch in the background, which can take over half a minute. */
@@ -30,22 +29,21 @@ const mergeRequestsSchema = z.array(
   }),
 );
 
-export function gitlabRepository({ provider, client }: Connection<"gitlab">): RepositoryApi {
-  const [root, token, projectPath] = [provider("api_url"), provider("api_key"), provider("project_path")];
-  const api = client({ name: "GitLab", root, headers: { "private-token": token }, secrets: [token] });
+export function gitlabRepository({ provider, token, client }: Connection<"gitlab">): RepositoryApi {
+  const root = provider("api_url");
+  const api = client({ name: "GitLab", root, login: { token: token(), header: "private-token", format: String } });
+  const projectPath = provider("project_path");
   return new RepositoryApi(api, `/projects/${encodeURIComponent(projectPath)}`);
 }
 
 export function gitlabForge(connection: Connection<"gitlab">, env: Env): Forge {
   const repository = gitlabRepository(connection);
-  const login = { user: "oauth2", password: connection.provider("api_key") };
+  const findUrl = async (): Promise<string> =>
+    trustedCloneUrl((await repository.get("", repositorySchema)).http_url_to_repo, repository.url);
   return {
     repositoryUrl: repository.url,
     requests: gitlabRequests(repository),
-    remote: remembered(Infinity, async () => {
-      const { http_url_to_repo } = await repository.get("", repositorySchema);
-      return gitRemote(trustedCloneUrl(http_url_to_repo, repository.url), login, env);
-    }),
+    remote: remoteOf(findUrl, "oauth2", connection.token(), env),
     propose: (request, canceled) => propose(pullRequestApi(repository, canceled), request),
   };
 }
