@@ -231,3 +231,11 @@ export interface Verdict {
   readonly decision: "accept" | "reject";
   readonly notes: string;
 }
+
+/**
+ * Attempts as people see them everywhere: all that were started, and beside them the failures, rejections and rounds that
+ * `budget.max_attempts` limits.
+ */
+export function describeAttempts(started: number, charged: number): string {
+  return charged === 0 ? String(started) : `${started} (${charged} charged)`;
+}

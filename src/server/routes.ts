@@ -2,6 +2,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import * as z from "zod";
 import { RostrumError } from "../model/error.ts";
+import { DEFAULT_PERIOD, startOfPeriod } from "../model/period.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { HOUR_MS, iso } from "../model/time.ts";
 import { pauseAll, resumeAll } from "../steering/pause.ts";
@@ -104,6 +105,10 @@ function addDaemonRoutes(app: App, { access, tasks, metrics, streams, snapshot, 
     const { store, now } = snapshot();
     const rows = store.dashboard.spend(now - parseInput(spendQuery, context.req.query()).hours * HOUR_MS);
     return context.json({ rows: rows.map((row): SpendRow => ({ ...row, hour: iso(row.hour) })) });
+  });
+  route(app, "GET", "/api/report", (context) => {
+    const { store, now } = snapshot();
+    return Response.json(store.reports.report(startOfPeriod(context.req.query("since") ?? DEFAULT_PERIOD, now), now));
   });
   route(app, "GET", "/api/events", (context) => {
     const { req } = context;

@@ -7,6 +7,7 @@ import { Journal } from "./journal.ts";
 import { LocalIssueTable } from "./local-issue-table.ts";
 import { prepareFolder, STORE_EXTENSION } from "./location.ts";
 import { migrate } from "./migrations.ts";
+import { ReportQueries } from "./report-queries.ts";
 
 /** A wait for another process that is shorter than this is not worth a warning. */
 const QUIET_WAIT_MS = 2000;
@@ -20,6 +21,7 @@ export interface Store {
   readonly journal: Journal;
   readonly localIssues: LocalIssueTable;
   readonly dashboard: DashboardQueries;
+  readonly reports: ReportQueries;
   transaction<T>(work: () => T): T;
   /**
    * From now on, waits without limit for another process that holds the store, where a command gives up. `onFree` gets
@@ -54,6 +56,7 @@ export function openStore(file: string, warn: (message: string) => void): Store 
     journal: new Journal(database),
     localIssues: new LocalIssueTable(database),
     dashboard: new DashboardQueries(database),
+    reports: new ReportQueries(database),
     transaction: (work) => database.transaction(work),
     waitWithoutLimit: (onFree) => whenBusy.removeLimit(onFree),
     close: () => database.close(),

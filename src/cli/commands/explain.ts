@@ -1,6 +1,7 @@
 import { landingActionDue } from "../../daemon/landing-due.ts";
 import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import { findIssue } from "../../daemon/workflow-context.ts";
+import { describeAttempts } from "../../model/record.ts";
 import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
 import { describeWait, reasonToWait, type WaitReason } from "../../scheduler/wait-reasons.ts";
 import { storedSchedulerState } from "../../steering/stored-scheduler-state.ts";
@@ -26,10 +27,16 @@ export function explain(identifier: string | undefined, options: Options): Promi
       ? { state: due.kind === "ended" ? due.state : "open", message: describeLandingAction(due) }
       : null;
     const explained = { issue: issue.identifier, running, ready: !wait, reason: wait?.kind ?? null, message, advice };
-    show(options, { ...explained, landing }, () =>
-      [running ? `${issue.identifier} is running.` : `${issue.identifier} is not running: ${message}`, advice]
-        .join("\n")
-        .trim(),
+    const { attempts, progress } = opened.store.journal.recordOrNew(issue);
+    const limit = `budget.max_attempts allows ${opened.workflow.budget.max_attempts} to be charged`;
+    show(options, { ...explained, landing, attempts, charged_attempts: progress.failures }, () =>
+      [
+        running ? `${issue.identifier} is running.` : `${issue.identifier} is not running: ${message}`,
+        progress.failures > 0 && `Attempts: ${describeAttempts(attempts, progress.failures)}; ${limit}.`,
+        advice,
+      ]
+        .filter((line) => line)
+        .join("\n"),
     );
     return EXIT.ok;
   });
