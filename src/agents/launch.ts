@@ -2,6 +2,7 @@ import { RostrumError } from "../model/error.ts";
 import { excerpt } from "../model/text.ts";
 import { inShell, type Launch } from "../process/child.ts";
 import { type ExecContext, variableIn } from "../process/environment.ts";
+import { RUN_VARIABLES } from "../template/scope.ts";
 import { type AgentKind, type AgentSettings, programOf } from "./settings.ts";
 
 const INSTALL: Record<AgentKind, string> = {
@@ -45,6 +46,8 @@ function resolveValue(written: string, { name: agent }: AgentSettings, { env, hi
   }
   const value = env[name];
   if (value !== undefined) return value;
+  // `doctor` starts an agent outside any run.
+  if (RUN_VARIABLES.includes(name)) return "";
   const why = "which is not set; export it before starting Rostrum";
   throw new RostrumError("agent_env_missing", `the \`env\` of agent \`${agent}\` reads $${name}, ${why}`);
 }

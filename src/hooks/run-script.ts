@@ -21,8 +21,8 @@ export function runScript(
   return runCommand(launch, options);
 }
 
-/** The `ROSTRUM_*` variables. Every script gets them, used or not, so an oversized value is cut rather than refused. */
-function plainVariables(scope: Scope): Env {
+/** The `ROSTRUM_*` variables. Every script and agent gets them, used or not, so an oversized value is cut rather than refused. */
+export function plainVariables(scope: Scope): Env {
   const passable = (value: unknown): string =>
     clip(String(value ?? "").replaceAll("\0", ""), LIMITS.placeholderBytes / 4);
   return Object.fromEntries(PLAIN_VARIABLES.map((name) => [`ROSTRUM_${name.toUpperCase()}`, passable(scope[name])]));

@@ -36,14 +36,29 @@ export class Confinement {
     return (await this.#started())?.contextFor(place, outside.env) ?? outside;
   }
 
-  /** Gives the agent's settings too, since some of them do not hold inside. */
-  async forAgent(agent: AgentSettings, place: Place): Promise<{ agent: AgentSettings; context: ExecContext }> {
-    const outside = this.outside(place.cwd);
+  /** Gives the agent's settings too, since some of them do not hold inside. `variables` are the run's, and always pass. */
+  async forAgent(
+    agent: AgentSettings,
+    place: Place,
+    variables: Env = {},
+  ): Promise<{ agent: AgentSettings; context: ExecContext }> {
+    const withVariables = (context: ExecContext): ExecContext => ({
+      ...context,
+      env: { ...context.env, ...variables },
+    });
+    const outside = withVariables(this.outside(place.cwd));
     const starting = this.#started(agent.kind === "codex" && codexLimits(agent).offline ? "offline" : "shared");
     if (starting === undefined) return { agent, context: outside };
     const [sandbox, { admitAgent }] = await Promise.all([starting, import("../sandbox/admit-agent.ts")]);
     const config = workspaceConfigOf(this.#workflow, this.#host);
-    return admitAgent(agent, { sandbox, config, place, outside, beforeClose: (work) => this.#beforeClose.push(work) });
+    const admitted = await admitAgent(agent, {
+      sandbox,
+      config,
+      place,
+      outside,
+      beforeClose: (work) => this.#beforeClose.push(work),
+    });
+    return { agent: admitted.agent, context: withVariables(admitted.context) };
   }
 
   /** Ends the sandbox, and every process in it. */

@@ -22,6 +22,7 @@ import type { VerdictAction, Workflow } from "../workflow/workflow.ts";
 import { isRealFolder, removeWorkspace } from "../workspace/remove.ts";
 import { sandboxForHooks } from "./confinement.ts";
 import { type Host, workspaceConfigOf } from "./host.ts";
+import { RunPortBlock } from "./port-block.ts";
 import { hookInvocation, machinePorts, workspaceAt } from "./ports.ts";
 
 interface Subject {
@@ -66,6 +67,7 @@ export function reviewOutsideRun(
       signal,
     );
     const verdict = await reviewIssue(run, action).catch(outcomeOf);
+    await run.ports.commands.endProcesses();
     return "decision" in verdict ? verdict : { decision: "none", notes: verdict.error ?? "" };
   });
 }
@@ -93,11 +95,17 @@ export async function tryHooks(
   const call = { context: { ...subject, batchId: null, step: null }, event, payload: HOOK_EVENTS[event].payload, emit };
   const invocationOn = (owned: Host): HookInvocation =>
     hasIssue(event) ? hookInvocation(owned, call) : invocationWithoutIssue(owned, { ...call, ...call.context });
+  const portBlock = new RunPortBlock(emit);
   try {
-    const { text } = await withOwnGuard(host, (owned) => runHooks({ ...invocationOn(owned), signal, verbose: true }));
+    const env = { ...host.env, ...(await portBlock.reserve()) };
+    const { text } = await withOwnGuard({ ...host, env }, (owned) =>
+      runHooks({ ...invocationOn(owned), signal, verbose: true }),
+    );
     return { hooks, errors, text: typeof text === "string" ? text : null };
   } catch (error) {
     return { hooks, errors: [...errors, messageOf(error)], text: null };
+  } finally {
+    await portBlock.release();
   }
 }
 
@@ -183,6 +191,7 @@ export async function runCleanupHooks<E extends "after_run" | "before_remove">(
   const warn = (message: string): void => emit({ type: "warning", message });
   const workspace = ref && (await workspaceAt(workspaceConfigOf(context.workflow, host), ref, warn));
   const work = (): Promise<unknown> => commands.runHooks({ context, event, payload, emit });
-  await (workspace ? workspace.withoutCommitting(work, { always: true }) : work());
-  await commands.endProcesses();
+  await (workspace ? workspace.withoutCommitting(work, { always: true }) : work()).finally(() =>
+    commands.endProcesses(),
+  );
 }

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { openSession } from "../agents/open.ts";
 import { type HookInvocation, runHooks } from "../hooks/run-hooks.ts";
-import { runScript } from "../hooks/run-script.ts";
+import { plainVariables, runScript } from "../hooks/run-script.ts";
 import type { Emit } from "../model/event.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { ownedBy } from "../process/environment.ts";
@@ -34,6 +34,7 @@ import { startMerge } from "../workspace/start-merge.ts";
 import { findWorktree } from "../workspace/worktree.ts";
 import { Confinement, placeAt, sandboxForHooks } from "./confinement.ts";
 import { type Host, workspaceConfigOf } from "./host.ts";
+import { RunPortBlock } from "./port-block.ts";
 
 /** All processes that these ports start carry `runId` as a mark, by which they are ended. */
 export function machinePorts(workflow: Workflow, host: Host, runId: string, emit: Emit): MachinePorts {
@@ -41,25 +42,34 @@ export function machinePorts(workflow: Workflow, host: Host, runId: string, emit
   const env = ownedBy(host.env, runId);
   const confinement = new Confinement(workflow, { ...host, env }, emit);
   const markOf = (step: string): string => `${runId}.${workflow.steps.findIndex(({ name }) => name === step)}`;
+  const portBlock = new RunPortBlock(emit);
   let opened: WorkspaceRef | null = null;
   return {
-    async openSession(settings, { cwd, ...options }) {
-      const { agent, context } = await confinement.forAgent(settings, placeAt(cwd, opened, options.readOnly));
+    async openSession(settings, { cwd, scope, ...options }) {
+      const variables = { ...plainVariables(scope), ...(await portBlock.reserve()) };
+      const { agent, context } = await confinement.forAgent(
+        settings,
+        placeAt(cwd, opened, options.readOnly),
+        variables,
+      );
       return openSession(agent, { ...options, context });
     },
     commands: {
       async run({ step, script, scope, cwd, unconfined, ...options }) {
-        const marked = ownedBy(env, markOf(step));
+        const marked = { ...ownedBy(env, markOf(step)), ...(await portBlock.reserve()) };
         const context = unconfined
           ? confinement.outside(cwd, marked)
           : await confinement.forCommand(placeAt(cwd, opened), marked);
         return withLocation(script, () => runScript(script, scope, context, options));
       },
-      runHooks: (call, signal) => runHooks({ ...hookInvocation({ ...host, env }, call, confinement), signal }),
-      queueObservers: (call) => queueObservers(host, call),
+      async runHooks(call, signal) {
+        const withPort = { ...env, ...(await portBlock.reserve()) };
+        return runHooks({ ...hookInvocation({ ...host, env: withPort }, call, confinement), signal });
+      },
+      queueObservers: (call) => queueObservers({ ...host, env: { ...host.env, ...portBlock.variables } }, call),
       async endProcesses(step) {
         await new ProcessTree(step === undefined ? runId : markOf(step)).end();
-        if (step === undefined) await confinement.close();
+        if (step === undefined) await confinement.close().finally(() => portBlock.release());
       },
       inEmptyFolder: inTempFolder,
     },

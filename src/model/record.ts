@@ -77,6 +77,8 @@ export interface RunEnding {
 
 /** Digests of what a person is asked to approve, apart, so that a later request can say which has changed. */
 export interface ApprovalBasis {
+  /** Absent for a step that has no route. */
+  readonly route?: string;
   readonly wording: string;
   readonly action: string;
   readonly vars: Readonly<Record<string, string>>;

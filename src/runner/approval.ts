@@ -3,7 +3,7 @@ import type { EventOf } from "../model/event.ts";
 import { digest, wording } from "../model/fingerprint.ts";
 import type { ApprovalBasis, ApprovalRequest, Progress } from "../model/record.ts";
 import { listed } from "../model/text.ts";
-import { type Step, templatesOf } from "../workflow/workflow.ts";
+import { type Step, templatesOf, writtenRoute } from "../workflow/workflow.ts";
 import { type RenderContext, varsOf } from "./render-context.ts";
 
 /** The request to store; undefined if the step may start. A step's name is no part of what was approved. */
@@ -37,6 +37,7 @@ function whatChanged({ basis: before, used }: ApprovalRequest, now: ApprovalBasi
     used && "it was approved and started, but was cut off before it ended",
     before.wording !== now.wording && "the issue was edited",
     before.action !== now.action && "the step's command or prompt has changed",
+    before.route !== now.route && "the route that chooses the step's agent has changed",
     vars.length > 0 && `the value of ${listed(vars)} has changed`,
   ];
   return changes.filter((change) => change).join("; ") || undefined;
@@ -44,9 +45,11 @@ function whatChanged({ basis: before, used }: ApprovalRequest, now: ApprovalBasi
 
 function basisOf(step: Step, context: RenderContext): ApprovalBasis {
   const vars = Object.entries(varsOf(context)).map(([name, value]) => [name, digest(JSON.stringify(value))]);
+  const route = writtenRoute(step.action);
   return {
     wording: wording(context.issue),
     action: actionDigest(step),
+    ...(route.length > 0 && { route: digest(JSON.stringify(route)) }),
     vars: Object.fromEntries(vars),
     steps: context.workflow.steps.map(({ name }) => name),
   };
@@ -59,5 +62,5 @@ function actionDigest({ action }: Step): string {
 /** One digest of the step and its variables. A stored request that has no `basis` has only this, so its form is fixed. */
 function termsOf({ name, action }: Step, context: RenderContext): string {
   const vars = Object.entries(varsOf(context)).sort(([a], [b]) => (a < b ? -1 : 1));
-  return digest(JSON.stringify([name, templatesOf(action).map(({ text }) => text), vars]));
+  return digest(JSON.stringify([name, templatesOf(action).map(({ text }) => text), vars, ...writtenRoute(action)]));
 }

@@ -1,6 +1,6 @@
 import { applyEvent } from "../model/event-table.ts";
 import type { IssueRecord } from "../model/record.ts";
-import type { Step, Workflow } from "../workflow/workflow.ts";
+import { possibleAgents, type Step, type Workflow } from "../workflow/workflow.ts";
 import { isFailure } from "./outcome.ts";
 import type { RenderContext } from "./render-context.ts";
 import { runScripted, type Script, verdictReply } from "./scripted.ts";
@@ -31,8 +31,8 @@ export async function dryRunSteps(start: Omit<RenderContext, "step">, where: Dry
   const note = (step: string, more: Partial<DryRunStep>): void => void noted.set(step, { ...noted.get(step), ...more });
   const script: Script = {
     ...where,
-    turn({ step, prompt, session }) {
-      note(step, { prompt });
+    turn({ step, agent, prompt, session }) {
+      note(step, { agent, prompt });
       const notes = sampleOutput(step);
       return { reply: session.readOnly ? verdictReply({ decision: "accept", notes }) : notes };
     },
@@ -87,6 +87,8 @@ function passOver(record: IssueRecord, { steps }: Workflow, step: Step): IssueRe
 }
 
 function describe({ name, action }: Step, noted: Partial<DryRunStep> | undefined): DryRunStep {
-  const agent = action.kind === "run" ? null : action.agent.name;
+  // A route chooses only for a step that runs.
+  const [only, another] = possibleAgents(action);
+  const agent = only && !another ? only.name : null;
   return { name, agent, reason: null, prompt: null, command: null, env: {}, status: "would_run", ...noted };
 }

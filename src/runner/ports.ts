@@ -54,6 +54,8 @@ export interface MachinePorts {
 
 export interface SessionRequest extends Omit<SessionOptions, "context"> {
   readonly cwd: string;
+  /** The agent gets its plain variables in its environment. */
+  readonly scope: Scope;
 }
 
 export interface CommandPort {

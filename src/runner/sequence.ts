@@ -9,6 +9,7 @@ import { evaluateWhen } from "../template/when.ts";
 import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Budget, Step, Workflow } from "../workflow/workflow.ts";
 import { approvalRequest, renamedStep } from "./approval.ts";
+import { chooseAgent } from "./choose-agent.ts";
 import { isFailure, isStepFailure, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Workspace } from "./ports.ts";
 import { render } from "./prompts.ts";
@@ -74,24 +75,30 @@ export function nextAction(run: RenderContext, hasFile: Workspace["hasFile"]): N
   return request ? { kind: "ask_approval", step, request } : { kind: "run_step", step };
 }
 
-/** The first agent that a run from the step `from` is likely to call. A condition that cannot be decided yet counts as true. */
-export function firstAgentOf(context: RenderContext, from: string | null): string | undefined {
-  const { steps } = context.workflow;
-  for (const step of steps.slice(
-    Math.max(
-      0,
-      steps.findIndex(({ name }) => name === from),
-    ),
-  )) {
-    if (step.action.kind === "run") continue;
-    try {
-      if (step.when === null || evaluateWhen(step.when.text, scopeOf({ ...context, step })))
-        return step.action.agent.name;
-    } catch {
-      return step.action.agent.name;
-    }
+/**
+ * The first agent that the issue's next run, from the step `from`, is likely to call. A step's condition that cannot be
+ * decided yet counts as true, and a route that cannot gives its last agent.
+ */
+export function firstAgentOf(before: RenderContext, from: string | null): string | undefined {
+  const { workflow, record } = before;
+  const attempts = record.attempts + (stageOf(before).kind === "between_attempts" ? 1 : 0);
+  const start = workflow.steps.findIndex(({ name }) => name === from);
+  for (const step of workflow.steps.slice(Math.max(0, start))) {
+    const { action, when } = step;
+    if (action.kind === "run") continue;
+    const context = { ...before, record: { ...record, attempts }, step };
+    const runs = orElse(() => when === null || evaluateWhen(when.text, scopeOf(context)), true);
+    if (runs) return orElse(() => chooseAgent(action, context), action.agent).name;
   }
   return undefined;
+}
+
+function orElse<T>(decide: () => T, undecided: T): T {
+  try {
+    return decide();
+  } catch {
+    return undecided;
+  }
 }
 
 /** The prompt step to go back to for a message that comes now; undefined if one is still ahead, or none has run. */

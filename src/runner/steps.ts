@@ -8,7 +8,8 @@ import { headline } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
 import { withLocation } from "../template/errors.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
-import type { PromptAction, RunAction, Step, VerdictAction } from "../workflow/workflow.ts";
+import type { AgentChoice, PromptAction, RunAction, Step, VerdictAction } from "../workflow/workflow.ts";
+import { chooseAgent } from "./choose-agent.ts";
 import { Interruption, interruptionOf, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Workspace } from "./ports.ts";
 import { CONTINUATION, workPrompt } from "./prompts.ts";
@@ -38,11 +39,16 @@ export async function runStep(context: StepContext, step: Step): Promise<StepEnd
 
 function handle(context: StepContext, step: Step): Promise<StepEnd> {
   const { action } = step;
+  const routed = <A extends AgentChoice>(choice: A): A => ({
+    ...choice,
+    route: undefined,
+    agent: chooseAgent(choice, context.run),
+  });
   switch (action.kind) {
     case "prompt":
-      return withDeadline(context.run, step, (signal) => promptStep(context, step, action, signal));
+      return withDeadline(context.run, step, async (signal) => promptStep(context, step, routed(action), signal));
     case "verdict":
-      return withDeadline(context.run, step, (signal) => verdictStep(context, step, action, signal));
+      return withDeadline(context.run, step, async (signal) => verdictStep(context, step, routed(action), signal));
     case "run":
       return commandStep(context, step, action);
   }

@@ -9,6 +9,7 @@ import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
 import { interruptionOf, type Outcome, outcomeOf } from "./outcome.ts";
 import type { SessionRequest } from "./ports.ts";
 import { RESUMPTION } from "./prompts.ts";
+import { scopeOf } from "./render-context.ts";
 import type { Run } from "./run.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -131,6 +132,7 @@ export class TurnRunner {
     const title = excerpt(`${run.issue.identifier}: ${run.issue.title}`);
     const common = {
       cwd: this.#cwd,
+      scope: scopeOf(run),
       title,
       signal,
       onEvent: (event: AgentEvent) => this.#onAgentEvent(event),

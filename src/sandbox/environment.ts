@@ -30,6 +30,7 @@ export function sandboxEnv(env: Env, proxy: string): Env {
     ([name, value = ""]) =>
       PASSED.test(name) ||
       name === OWNERS ||
+      name === "ROSTRUM_PORT" ||
       PATH_VARIABLES.includes(name) ||
       (REGISTRY_VARIABLES.includes(name) && !/[@?]/.test(value)),
   );

@@ -150,7 +150,10 @@ export interface StepView {
   readonly name: string;
   readonly phase: Phase;
   readonly kind: "prompt" | "verdict" | "run";
+  /** For a route, its last agent. */
   readonly agent: string | null;
+  /** Empty if the step has only one agent. The last entry has no `when`. */
+  readonly route: readonly { readonly when: string | null; readonly use: string }[];
   /** Its template or command. */
   readonly source: string;
   readonly when: string | null;

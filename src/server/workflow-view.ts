@@ -2,7 +2,7 @@ import { basename, relative } from "node:path";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { describeHook, type Hook } from "../hooks/declaration.ts";
 import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
-import { type Action, agentsOf, type Step, templatesOf } from "../workflow/workflow.ts";
+import { type Action, agentsOf, type Step, templatesOf, writtenRoute } from "../workflow/workflow.ts";
 import type { HookView, StepView, WorkflowView } from "./api-types.ts";
 
 /** The result of the last load of the workflow file. */
@@ -37,6 +37,7 @@ function stepView({ action, ...step }: Step): StepView {
     phase: step.phase,
     kind: action.kind,
     agent: action.kind === "run" ? null : action.agent.name,
+    route: writtenRoute(action),
     source: sourceOf(action),
     when: step.when?.text ?? null,
     skip_if: step.skipIf.map(({ path, text }) => (text ? `${path.text} contains ${text.text}` : `${path.text} exists`)),

@@ -10,8 +10,13 @@ export type Scope = Readonly<Record<string, unknown>>;
 /** What the library's `renderHookTemplate` and `runHook` offer. */
 export const HOOK_VARIABLES = ["task_id", "task_title", "task_status", "workspace_path", "batch_id", "engine"] as const;
 
-/** Commands also get these in their environment. */
+/** Commands and agents also get these in their environment. */
 export const PLAIN_VARIABLES = [...HOOK_VARIABLES, "workflow_dir"] as const;
+
+/** The variables that a run adds to the environment of its commands and agents. */
+export const RUN_VARIABLES: readonly string[] = [...PLAIN_VARIABLES, "port"].map(
+  (name) => `ROSTRUM_${name.toUpperCase()}`,
+);
 
 const ISSUE_FIELDS: Record<keyof Issue | "body", Shape> = {
   id: SCALAR,

@@ -15,6 +15,7 @@ import { messageOf } from "../model/error.ts";
 import { isMap } from "../model/json.ts";
 import { didYouMean, type KeyPath, type Problem } from "../model/problem.ts";
 import type { SourceFile, Template } from "../model/source.ts";
+import { RUN_VARIABLES } from "../template/scope.ts";
 import { listFolder, type WorkflowFiles } from "./files.ts";
 import { SettingsReader } from "./settings-reader.ts";
 import { fileProblem, parseTomlSettings, splitMarkdown, syntaxProblem } from "./syntax.ts";
@@ -112,10 +113,33 @@ export class AgentCatalog {
       }
       const table = reader.parse(agentTableSchema, value, path, "error");
       this.#tables.set(name, table);
+      for (const [variable, written] of Object.entries(table?.env ?? {})) {
+        const message = templateInEnv(variable, String(written));
+        if (message) reader.report("warning", "env_not_a_template", [...path, "env", variable], message);
+      }
       const reason = table && whyNotExecutable(localProgram(table, this.#dir));
       if (reason) reader.error("missing_agent_command", [...path, "command"], reason);
     }
   }
+}
+
+const SAME_AS: ReadonlyMap<string, string> = new Map([
+  ["issue.identifier", "task_id"],
+  ["issue.title", "task_title"],
+  ["issue.state", "task_status"],
+]);
+
+/** The warning for a value of an agent's `env` that looks like a template; undefined for any other. */
+function templateInEnv(variable: string, value: string): string | undefined {
+  const [tag] = /\{\{.*?\}\}|\{%.*?%\}/s.exec(value) ?? [];
+  if (tag === undefined) return undefined;
+  const warning = `an agent's \`env\` is not a template, so \`${variable}\` gets its braces as they are`;
+  const [, name = ""] = /\{\{-?\s*([\w.]+)/.exec(value) ?? [];
+  const instead = `ROSTRUM_${(SAME_AS.get(name) ?? name).toUpperCase()}`;
+  if (!RUN_VARIABLES.includes(instead)) return warning;
+  return tag === value.trim()
+    ? `${warning}; write \`$${instead}\``
+    : `${warning}; use \`$${instead}\`, as a whole value or in the agent's \`command\``;
 }
 
 function whyNotExecutable(program: string | null): string | undefined {

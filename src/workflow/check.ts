@@ -35,6 +35,7 @@ export function checkTemplates(workflow: Workflow, { problems }: SettingsReader)
   for (const [index, { action, when, skipIf }] of workflow.steps.entries()) {
     const shape = shapeAfter(index);
     check(checkWhen, shape, when);
+    if (action.kind !== "run") check(checkWhen, shape, ...(action.route ?? []).map((entry) => entry.when));
     check(checkPrompt, shape, ...skipIf.flatMap(({ path, text }) => [path, text]));
     if (action.kind !== "run") check(checkPrompt, shape, ...action.parts);
     if (action.kind !== "prompt") check(checkScript, shape, action.script);

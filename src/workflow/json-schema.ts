@@ -25,7 +25,13 @@ export function workflowJsonSchema(): JsonSchema {
     title: "Rostrum workflow",
     ...root,
     properties: { ...root.properties, meta },
-    definitions: { agent: fromZod(agentTableSchema), hook: hookEntry(), step: step(), tracker: tracker() },
+    definitions: {
+      agent: fromZod(agentTableSchema),
+      hook: hookEntry(),
+      step: step(),
+      route: fromZod(schema.routeEntrySchema),
+      tracker: tracker(),
+    },
   };
 }
 
@@ -81,7 +87,8 @@ function step(): JsonSchema {
     required: [key],
     properties: { [key]: fromZod(schema.text) },
   }));
-  return { ...fromZod(schema.stepSchema), oneOf: actions };
+  const route = { anyOf: [{ not: { type: "array" } }, { type: "array", minItems: 1, items: ref("route") }] };
+  return { ...fromZod(schema.stepSchema), oneOf: actions, allOf: [{ properties: { agent: route } }] };
 }
 
 function steps(): JsonSchema {

@@ -127,12 +127,21 @@ const when = z.string().optional().describe("A Jinja2 expression. When it is fal
 const template = z.boolean().default(true).describe("With false, `{{ }}` is left as it is.");
 const agent = text.optional().describe("A table of `agents.toml`.");
 
+export const routeEntrySchema = z.strictObject({
+  when: z.string().optional().describe("A Jinja2 expression. Every entry but the last has one."),
+  use: text.describe("A table of `agents.toml`."),
+});
+
 export const stepSchema = z.strictObject({
   name: text.optional().describe("The step's name, where it is not the key above it."),
   prompt: text.optional().describe("A Liquid template to send to the agent."),
   run: text.optional().describe("A shell command."),
   skill: text.optional().describe("A file in `skills/`, by which a reviewer gives a verdict."),
-  agent,
+  // A route's entries are read one by one, so that each problem has its own place.
+  agent: z
+    .union([text, z.array(z.unknown())], { error: "must be an agent's name, or a list of `{ when, use }`" })
+    .optional()
+    .describe("A table of `agents.toml`, or a list of `{ when, use }`, of which the first that holds is used."),
   when,
   skip_if: z
     .strictObject({

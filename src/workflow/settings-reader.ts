@@ -142,10 +142,13 @@ export class SettingsReader {
   }
 }
 
-/** Unwraps optionals and defaults and, when the value is a map, picks the object schema of a union. */
+/** Unwraps optionals and defaults. Of a union, picks the object schema for a map, and of text or a list, text for a scalar. */
 function schemaForValue(schema: z.core.$ZodType, value: unknown): z.core.$ZodType {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return schemaForValue(schema.unwrap(), value);
-  if (!(schema instanceof z.ZodUnion) || !isMap(value)) return schema;
+  if (!(schema instanceof z.ZodUnion)) return schema;
+  const [first, second] = schema.options;
+  if (first instanceof z.ZodString && second instanceof z.ZodArray && typeof value !== "object") return first;
+  if (!isMap(value)) return schema;
   return schema.options.find((option) => option instanceof z.ZodObject) ?? schema;
 }
 

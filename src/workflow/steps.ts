@@ -4,10 +4,10 @@ import { isMap } from "../model/json.ts";
 import { didYouMean, type KeyPath } from "../model/problem.ts";
 import { type AgentCatalog, WORKER_AGENT } from "./agent-catalog.ts";
 import { DEFAULT_PROMPT, planSteps, reactSteps, verifyStep } from "./engines.ts";
-import { stepSchema, text } from "./schema.ts";
+import { routeEntrySchema, stepSchema, text } from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import { canonicalKey } from "./syntax.ts";
-import type { Action, SkipIf, Step, Workflow } from "./workflow.ts";
+import type { Action, AgentChoice, SkipIf, Step, Workflow } from "./workflow.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
 
 interface WrittenStep {
@@ -143,7 +143,12 @@ function actionOf(
     const latest = earlier.findLast(({ action }) => action.kind === "prompt");
     return {
       kind: "verdict",
-      agent: catalog.agent(entry.agent ?? DEFAULT_AGENT, [...path, entry.agent === undefined ? "skill" : "agent"]),
+      ...agentChoiceOf(
+        reader,
+        entry.agent ?? DEFAULT_AGENT,
+        [...path, entry.agent === undefined ? "skill" : "agent"],
+        catalog,
+      ),
       parts: [{ ...catalog.skill(entry.skill, [...path, "skill"]), literal }],
       attachments: latest ? [{ step: latest.name, title: `The agent's last reply in the step ${latest.name}` }] : [],
       script: null,
@@ -158,13 +163,47 @@ function actionOf(
       ...(entry.sandbox !== undefined && { unconfined: !entry.sandbox }),
     };
   }
-  const agent = catalog.agent(entry.agent ?? WORKER_AGENT, [...path, "agent"]);
   return {
     kind: "prompt",
-    agent,
+    ...agentChoiceOf(reader, entry.agent ?? WORKER_AGENT, [...path, "agent"], catalog),
     parts: [reader.template([...path, "prompt"], entry.prompt, literal)],
     attachments: [],
   };
+}
+
+function agentChoiceOf(
+  reader: SettingsReader,
+  written: string | readonly unknown[],
+  path: KeyPath,
+  catalog: AgentCatalog,
+): AgentChoice {
+  if (typeof written === "string") return { agent: catalog.agent(written, path) };
+  if (written.length === 0)
+    reader.error("invalid_route", path, "a route needs at least one entry, such as `- use: worker`");
+  const entries = written.flatMap((item, index) => {
+    const at = [...path, index];
+    const before = reader.problems.length;
+    const entry = reader.parse(routeEntrySchema, item, at, "error");
+    if (entry === undefined) return [];
+    const isLast = index === written.length - 1;
+    if (isLast && entry.when !== undefined) {
+      const message =
+        "the last entry of a route takes all that is left, so it has no `when`; remove it, or add an entry such as `- use: worker`";
+      reader.error("invalid_route", [...at, "when"], message, "key");
+    } else if (!isLast && !entry.when?.trim() && reader.problems.length === before) {
+      reader.error(
+        "invalid_route",
+        at,
+        "only the last entry of a route goes without a `when`; give this one a condition",
+      );
+    }
+    return {
+      when: reader.template([...at, "when"], entry.when ?? ""),
+      agent: catalog.agent(entry.use, [...at, "use"]),
+    };
+  });
+  const agent = entries.pop()?.agent ?? catalog.agent(WORKER_AGENT, path);
+  return entries.length > 0 ? { route: entries, agent } : { agent };
 }
 
 function skipIfOf(reader: SettingsReader, { skip_if }: StepEntry, path: KeyPath): SkipIf[] {

@@ -15,9 +15,16 @@ interface PromptAttachment {
   readonly title: string;
 }
 
-export interface PromptAction {
-  readonly kind: "prompt";
+/** Who takes a step. `chooseAgent` decides for one issue, and `possibleAgents` lists them all. */
+export interface AgentChoice {
+  /** The entries of a route that have a condition, in order. Absent if the step has only one agent. */
+  readonly route?: readonly { readonly when: Template; readonly agent: AgentSettings }[];
+  /** Takes the step when no condition of `route` holds. */
   readonly agent: AgentSettings;
+}
+
+export interface PromptAction extends AgentChoice {
+  readonly kind: "prompt";
   /** Rendered one by one, and joined. */
   readonly parts: readonly Template[];
   readonly attachments: readonly PromptAttachment[];
@@ -155,10 +162,22 @@ export function templatesOf(action: Action): Template[] {
   ];
 }
 
+/** Every agent that could take the action, in the order of its route. */
+export function possibleAgents(action: Action): AgentSettings[] {
+  return action.kind === "run" ? [] : [...(action.route ?? []).map(({ agent }) => agent), action.agent];
+}
+
+/** An action's route as it is written; empty if it has none. */
+export function writtenRoute(action: Action): { when: string | null; use: string }[] {
+  if (action.kind === "run" || action.route === undefined) return [];
+  const conditional = action.route.map(({ when, agent }) => ({ when: when.text.trim(), use: agent.name }));
+  return [...conditional, { when: null, use: action.agent.name }];
+}
+
 /** The agents that the workflow uses, each once. */
 export function agentsOf({ steps, createReview }: Pick<Workflow, "steps" | "createReview">): AgentSettings[] {
   const actions = [...steps.map(({ action }) => action), ...(createReview ? [createReview.action] : [])];
-  const agents = actions.flatMap((action) => (action.kind === "run" ? [] : action.agent));
+  const agents = actions.flatMap(possibleAgents);
   return [...new Map(agents.map((agent) => [agent.name, agent])).values()];
 }
 

@@ -138,7 +138,8 @@ function Diagram({ steps }: { steps: readonly StepView[] }): JSX.Element {
 }
 
 function StepNode({ step, row }: { step: StepView; row: number }): JSX.Element {
-  const { name, kind, agent, source, when, skip_if, approve, on_error, on_reject, max_rounds } = step;
+  const { name, kind, route, source, when, skip_if, approve, on_error, on_reject, max_rounds } = step;
+  const agent = route.length > 0 ? [...new Set(route.map(({ use }) => use))].join(" or ") : step.agent;
   return (
     <div class="panel node" style={{ gridRow: `${row} / ${row + 1}` }}>
       <span class={`node-icon ${kind === "run" ? "neutral" : "active"}`}>
@@ -161,6 +162,18 @@ function StepNode({ step, row }: { step: StepView; row: number }): JSX.Element {
           Only when <code>{when}</code>
         </p>
       )}
+      {route.map((entry) => (
+        <p key={`${entry.use} ${entry.when}`} class="muted">
+          Uses {entry.use}{" "}
+          {entry.when === null ? (
+            "otherwise"
+          ) : (
+            <>
+              when <code>{entry.when}</code>
+            </>
+          )}
+        </p>
+      ))}
       {skip_if.map((test) => (
         <p key={test} class="muted">
           Skipped if <code>{test}</code>
