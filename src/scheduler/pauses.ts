@@ -6,8 +6,8 @@ import { MINUTE_MS, startOfDay } from "../model/time.ts";
 import type { Spend } from "../model/usage.ts";
 import type { Outage } from "../runner/outcome.ts";
 import { firstAgentOf } from "../runner/sequence.ts";
-import type { Budget, Workflow } from "../workflow/workflow.ts";
-import type { SchedulerState } from "./state.ts";
+import { type Budget, possibleAgents, type Workflow } from "../workflow/workflow.ts";
+import type { RecordSummary, SchedulerState } from "./state.ts";
 
 const USUAL_PAUSE_MS = MINUTE_MS;
 const SHORTEST_PAUSE_MS = 1000;
@@ -91,16 +91,31 @@ export function accountTriedBy(issue: Issue, state: SchedulerState, workflow: Wo
   return agent !== undefined && paused.includes(agent) ? agent : undefined;
 }
 
-const expectedAgents = new WeakMap<Issue, { readonly key: string; readonly agent: string | undefined }>();
+interface ExpectedAgent {
+  readonly digest: string;
+  readonly summary: RecordSummary | undefined;
+  readonly agent: string | undefined;
+}
 
-/** The agent that last refused the issue, or else the first that its next run is expected to call. */
+const expectedAgents = new WeakMap<Issue, ExpectedAgent>();
+
+/** The first agent that the issue's next run is expected to call. */
 function nextAgentOf(issue: Issue, { records }: SchedulerState, workflow: Workflow): string | undefined {
-  const { standing, nextStep = null } = records.get(issue.id) ?? {};
-  if (standing?.kind === "retrying" && standing.agent !== undefined) return standing.agent;
-  const key = `${workflow.digest} ${nextStep}`;
+  const summary = records.get(issue.id);
+  const { standing, nextStep = null, earlier } = summary ?? {};
+  const refusing = standing?.kind === "retrying" ? standing.agent : undefined;
+  if (refusing !== undefined && !mayBeRoutedAway(refusing, nextStep, workflow)) return refusing;
   const known = expectedAgents.get(issue);
-  if (known?.key === key) return known.agent;
-  const agent = firstAgentOf({ workflow, issue, record: newRecord(issue), batchId: null, step: null }, nextStep);
-  expectedAgents.set(issue, { key, agent });
+  if (known?.digest === workflow.digest && known.summary === summary) return known.agent;
+  const record = { ...newRecord(issue), ...earlier };
+  const agent = firstAgentOf({ workflow, issue, record, batchId: null, step: null }, nextStep);
+  expectedAgents.set(issue, { digest: workflow.digest, summary, agent });
   return agent;
+}
+
+/** Whether the step at which an agent refused the issue could give it to another agent next time. */
+function mayBeRoutedAway(agent: string, nextStep: string | null, { steps, createReview }: Workflow): boolean {
+  const step = steps.find(({ name }) => name === nextStep) ?? steps[0];
+  const names = step ? possibleAgents(step.action).map(({ name }) => name) : [];
+  return names.length > 1 && names.includes(agent) && createReview?.action.agent.name !== agent;
 }

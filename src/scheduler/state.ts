@@ -1,6 +1,6 @@
 import type { Issue } from "../model/issue.ts";
 import type { Pause } from "../model/pause.ts";
-import { type IssueRecord, isAtRest, type Standing } from "../model/record.ts";
+import { type IssueRecord, isAtRest, NO_PROGRESS, type Standing } from "../model/record.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
 /** Its steps matter only while an agent is paused, to tell which issues need that agent. */
@@ -21,6 +21,8 @@ export interface RecordSummary {
   readonly hasWorkspace: boolean;
   /** Where its next run starts, if not at the first step. */
   readonly nextStep?: string;
+  /** What a route's conditions may read of its earlier attempts. Absent if there were none. */
+  readonly earlier?: Pick<IssueRecord, "attempts" | "progress" | "feedback">;
   /** When the first pending write to the tracker is due; absent if there is none. */
   readonly writeDueAt?: number;
   /** One of those writes is a move, so a change in the issue may be Rostrum's own. */
@@ -115,13 +117,15 @@ export type Decision =
   | { readonly type: "call_off"; readonly id: string }
   | { readonly type: "remove"; readonly issue: Issue };
 
-export function summaryOf({ standing, workspace, progress, landing, pending_writes = [] }: IssueRecord): RecordSummary {
+export function summaryOf(record: IssueRecord): RecordSummary {
+  const { standing, workspace, attempts, progress, feedback, landing, pending_writes = [] } = record;
   return {
     standing,
     hasWorkspace: workspace !== null && !workspace.removed && workspace.mode !== "in_place",
     inRound: Boolean(landing?.round) && !isAtRest(standing),
     inLine: landing?.waiting?.in_line,
     nextStep: isAtRest(standing) ? undefined : (progress.next_step ?? undefined),
+    earlier: attempts > 0 ? { attempts, feedback, progress: isAtRest(standing) ? NO_PROGRESS : progress } : undefined,
     isMoving: pending_writes.some(({ write }) => write.kind === "move"),
     writeDueAt: pending_writes.length > 0 ? Math.min(...pending_writes.map(({ due_at }) => due_at)) : undefined,
   };

@@ -1,17 +1,19 @@
 import { carriesOn, namedIssues } from "../../daemon/batch.ts";
 import { landingActionDue } from "../../daemon/landing-due.ts";
 import { landingSourcesOf } from "../../daemon/landing-facts.ts";
+import { showsOwnTransition } from "../../daemon/sync-tracker.ts";
 import type { WorkflowContext } from "../../daemon/workflow-context.ts";
 import { localHost } from "../../machine/host.ts";
 import { plannedWorkspace } from "../../machine/ports.ts";
 import { applyEvent } from "../../model/event-table.ts";
-import type { Issue } from "../../model/issue.ts";
+import { type Issue, includesName } from "../../model/issue.ts";
 import { isAtRest } from "../../model/record.ts";
 import { type DryRunStep, dryRunSteps } from "../../runner/dry-run.ts";
 import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
 import { describeWait, dispatchOrder, reasonToWait } from "../../scheduler/wait-reasons.ts";
 import { byAge } from "../../scheduler/watching.ts";
 import { storedSchedulerState } from "../../steering/stored-scheduler-state.ts";
+import { isTerminal } from "../../workflow/eligibility.ts";
 import { describeDryRunStep } from "../format-dry-run.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { indent, show } from "../terminal.ts";
@@ -22,6 +24,8 @@ interface Planned {
   /** Why the issue would not be started. */
   readonly reason: string | null;
   readonly steps: readonly DryRunStep[];
+  /** What `rostrum retry` would start. Only for an issue that was named, and is at rest or closed. */
+  readonly retry?: { readonly needs_reopening: boolean; readonly steps: readonly DryRunStep[] };
 }
 
 interface LandingDue {
@@ -44,7 +48,9 @@ export async function dryRun(
   const planning = issues.toSorted(dispatchOrder).map(async (issue): Promise<Planned> => {
     const wait = context.workflow.standalone ? undefined : reasonToWait(issue, state, context.workflow, Date.now());
     if (wait === undefined || wait.kind === "no_slot") return planned(context, issue);
-    return { issue: issue.identifier, status: "skipped", reason: describeWait(wait), steps: [] };
+    const finished = named.length > 0 && (wait.kind === "at_rest" || isTerminal(issue, context.workflow.tracker));
+    const retry = finished ? await plannedRetry(context, issue) : undefined;
+    return { issue: issue.identifier, status: "skipped", reason: describeWait(wait), steps: [], retry };
   });
   const runs = await Promise.all(planning);
   const landing = await landingsDue(context, named);
@@ -90,7 +96,20 @@ async function planned({ workflow, store }: WorkflowContext, issue: Issue): Prom
   return { issue: standalone ? null : issue.identifier, status: status ?? "skipped", reason: null, steps };
 }
 
-function describe({ issue, reason, steps }: Planned): string {
+/** `retry` undoes Rostrum's own transition, and an issue that a person closed is theirs to reopen. */
+async function plannedRetry(context: WorkflowContext, issue: Issue): Promise<Planned["retry"]> {
+  const { workflow } = context;
+  const { activeStates } = workflow.tracker;
+  const isActive = includesName(activeStates, issue.state);
+  const { steps } = await planned(context, isActive ? issue : { ...issue, state: activeStates[0] ?? issue.state });
+  return { needs_reopening: !isActive && !showsOwnTransition(issue, workflow), steps };
+}
+
+function describe({ issue, reason, steps, retry }: Planned): string {
+  if (retry) {
+    const lead = retry.needs_reopening ? "Once it is reopened, a retry would do this:" : "A retry would do this:";
+    return `${issue} would not run now: ${reason}\n${lead}\n${indent(retry.steps.map(describeDryRunStep).join("\n"), "  ")}`;
+  }
   if (reason !== null) return `${issue} would not run: ${reason}`;
   const text = steps.map(describeDryRunStep).join("\n");
   return issue === null ? text : `${issue}\n${indent(text, "  ")}`;
