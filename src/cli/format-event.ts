@@ -41,6 +41,10 @@ function progressLine(event: RostrumEvent): string | undefined {
       return `${event.step} waits for approval${event.why ? ` again: ${event.why}` : ""}`;
     case "round_started":
       return `a message came, so the work goes back to ${event.next_step}`;
+    case "attached":
+      return `a person attached to the conversation of ${event.agent}`;
+    case "detached":
+      return "the hold of `rostrum attach` has ended";
     case "pull_request_opened":
       return `pull request: ${event.url}`;
     case "run_finished": {

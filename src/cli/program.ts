@@ -182,8 +182,11 @@ function addSteeringCommands(program: Command): void {
   add("stop [issue]", "stop an issue, and keep it stopped").action(
     withExitCode((it, [id]) => steer(it, id, { action: "stop" })),
   );
-  add("say <issue> [text...]", "queue a message as the agent's next turn").action(
-    withExitCode(async (it, words) => (await import("./commands/steer.ts")).say(words, it.optsWithGlobals())),
+  add("say <issue> [text...]", "queue a message as the agent's next turn")
+    .option("--now", "interrupt the agent's turn, so that it reads the message next")
+    .action(withExitCode(async (it, words) => (await import("./commands/steer.ts")).say(words, it.optsWithGlobals())));
+  add("attach [issue]", "hold an issue, and open its agent's own terminal session on its conversation").action(
+    withExitCode(async (it, [id]) => (await import("./commands/attach.ts")).attach(id, it.optsWithGlobals())),
   );
   add("approve [issue]", "let a waiting step run").action(
     withExitCode((it, [id]) => steer(it, id, { action: "approve" })),

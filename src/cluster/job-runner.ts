@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { cleanUp } from "../machine/outside-run.ts";
 import { machinePorts } from "../machine/ports.ts";
+import { unlessAborted } from "../model/async.ts";
 import { messageOf } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
 import type { IssueRecord } from "../model/record.ts";
@@ -176,6 +177,11 @@ export class JobRunner {
         return this.#outbox.broken.aborted || stopWaiting.aborted
           ? []
           : coordinator.call("queuedMessages", null, stopWaiting);
+      },
+      urgentMessages: async (known, signal) => {
+        if (known === null) await unlessAborted(this.#flush(false), signal);
+        const over = AbortSignal.any([stopWaiting, signal]);
+        return unlessAborted(coordinator.call("urgentMessages", { known }, over), signal);
       },
       callTool: (name, input) =>
         coordinator

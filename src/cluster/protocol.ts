@@ -78,6 +78,8 @@ interface Calls {
   markStarted(given: null): Issue;
   refreshIssue(given: null): Issue | null;
   queuedMessages(given: null): readonly string[];
+  /** Answers within a few seconds, even if no more than `known` have come. */
+  urgentMessages(given: { known: number | null }): readonly string[];
   callTool(given: { name: string; input: unknown }): ToolResult;
   /** With `observing`, observers are still to report, and `leave` follows. */
   finish(given: { outcome: Outcome; observing: boolean }): null;

@@ -40,6 +40,9 @@ export interface ActiveJob extends JobSpec {
   outcome?: Outcome;
 }
 
+/** How long a worker's question about urgent messages is kept open. It must end before Temporal gives the query up. */
+const URGENT_WAIT_MS = 3000;
+
 type Handlers = { readonly [M in Method]: (ticket: JobTicket, given: Params<M>) => Result<M> | Promise<Result<M>> };
 
 /** The coordinator's side of the calls in `protocol.ts`. */
@@ -166,6 +169,8 @@ export class WorkerRpcServer {
     markStarted: (ticket) => this.#ports(ticket).markStarted(),
     refreshIssue: (ticket) => this.#ports(ticket).refreshIssue(),
     queuedMessages: (ticket) => this.#ports(ticket).queuedMessages(),
+    urgentMessages: async (ticket, { known }) =>
+      (await this.#ports(ticket).urgentMessages?.(known, AbortSignal.timeout(URGENT_WAIT_MS))) ?? [],
     callTool: (ticket, { name, input }) => this.#ports(ticket).callTool(name, input),
     finish: (ticket, { outcome, observing }) => {
       this.#job(ticket).outcome = outcome;

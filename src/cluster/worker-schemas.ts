@@ -193,6 +193,7 @@ const PARAM_SCHEMAS: { readonly [M in Method]: z.ZodType<Params<M>> } = {
   markStarted: z.null(),
   refreshIssue: z.null(),
   queuedMessages: z.null(),
+  urgentMessages: z.object({ known: count.nullable() }),
   callTool: z.object({ name: text, input: z.unknown().default(undefined) }),
   finish: z.object({ outcome, observing: z.boolean() }),
   leave: z.null(),

@@ -23,6 +23,7 @@ import { StoreError } from "../store/database.ts";
 import { EventWriter } from "./event-writer.ts";
 import type { Executor } from "./execute-run.ts";
 import { claim, type Dispatch, executeRun, noteRateLimit } from "./execute-run.ts";
+import { HoldKeeper } from "./hold-keeper.ts";
 import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
@@ -56,6 +57,7 @@ export class Coordinator {
   readonly #writer: EventWriter;
   readonly #watcher: Watcher;
   readonly #pauses: PauseKeeper;
+  readonly #holds: HoldKeeper;
   readonly #runs = new Map<string, AbortController>();
   readonly #underWay = new Set<Promise<void>>();
   readonly #warnedAt = new Map<string, number>();
@@ -88,6 +90,8 @@ export class Coordinator {
       interrupt: (id, reason) => this.#runs.get(id)?.abort(reason),
       onBegin: (pause) => this.#announcePause(pause),
     });
+    this.#holds = new HoldKeeper(context.store, (issue, event) => this.record(issue, event));
+    this.#holds.note(records);
     this.#inputs.push({ type: "look_due", ids: this.#watcher.note(records) });
   }
 
@@ -107,6 +111,8 @@ export class Coordinator {
     const catchingUp = setInterval(() => this.#catchUp(), CATCH_UP_MS);
     const over = AbortSignal.any([signal, this.#over.signal]);
     this.#pauses.start();
+    // Before the first decision, or a batch would pass over an issue whose `attach` was killed.
+    await this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
     this.#feed();
     for (const record of journal.records("running")) this.#reattach(record);
     if (this.#options.batch === null && !this.#options.executor.detached) void this.#adoptOrphanWorkspaces();
@@ -206,6 +212,7 @@ export class Coordinator {
   #feedRecord(id: string): void {
     const record = this.#context.store.journal.record(id);
     if (!record) return;
+    this.#holds.note([record]);
     this.#feed(
       { type: "record_changed", id, record: summaryOf(record) },
       { type: "look_due", ids: this.#watcher.note([record]) },
@@ -367,6 +374,7 @@ export class Coordinator {
     try {
       this.#followClock();
       this.#context.store.journal.deliverNewEvents();
+      this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
     } catch (error) {
       this.#fail(error);
     }

@@ -61,7 +61,8 @@ export function claim(
   standing: Standing,
 ): string | undefined {
   return store.transaction(() => {
-    if (!isDeepStrictEqual(store.journal.recordOrNew(issue).standing, standing)) return undefined;
+    const stored = store.journal.recordOrNew(issue);
+    if (stored.hold || !isDeepStrictEqual(stored.standing, standing)) return undefined;
     if (isAtRest(standing)) {
       store.journal.append(issue, {
         type: "rework_started",
@@ -269,6 +270,19 @@ function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: RunReques
     async queuedMessages() {
       await takeInComments(dispatch, true);
       return recordOf(dispatch).messages;
+    },
+    async urgentMessages(known, signal) {
+      const urgent = (): readonly string[] => recordOf(dispatch).urgent_messages ?? [];
+      if (known === null || urgent().length > known) return urgent();
+      let unsubscribe = (): void => {};
+      const queued = new Promise<void>((resolve) => {
+        unsubscribe = context.store.journal.subscribe((event) => {
+          if (event.type === "message_queued" && event.now && event.issue_id === issue.id) resolve();
+        });
+      });
+      await unlessAborted(queued, signal).catch(() => {});
+      unsubscribe();
+      return signal.aborted ? [] : urgent();
     },
     async callTool(name, input) {
       const tool = tools.find((each) => each.name === name);

@@ -101,7 +101,11 @@ const ROWS = {
     triggers: [],
     apply: (record, { agent, state }) => {
       const others = record.progress.sessions.filter((session) => session.agent !== agent);
-      return withProgress(record, { sessions: [...others, { agent, state }], sessions_ended: undefined });
+      return {
+        ...withProgress(record, { sessions: [...others, { agent, state }], sessions_ended: undefined }),
+        conversation: { agent, state },
+        ...(record.taken_over?.agent === agent && { taken_over: undefined }),
+      };
     },
   },
   turn_started: { from: "run_report", stored: "transcript", shown: ["log", "timeline"], triggers: [], apply: null },
@@ -288,6 +292,8 @@ const ROWS = {
     apply: (record) => ({
       ...withProgress(record, { sessions: [] }),
       last_sessions: undefined,
+      conversation: undefined,
+      taken_over: undefined,
       workspace: record.workspace && { ...record.workspace, removed: true },
     }),
   },
@@ -402,7 +408,11 @@ const ROWS = {
     stored: "at_once",
     shown: ["log", "timeline"],
     triggers: [],
-    apply: (record, { text }) => ({ ...record, messages: [...record.messages, text] }),
+    apply: (record, { text, now }) => ({
+      ...record,
+      messages: [...record.messages, text],
+      ...(now && { urgent_messages: [...(record.urgent_messages ?? []), text] }),
+    }),
   },
   approved: {
     from: "person",
@@ -440,6 +450,34 @@ const ROWS = {
     shown: ["log", "timeline"],
     triggers: ["reschedule"],
     apply: (record, { standing }) => ({ ...record, standing }),
+  },
+  attach_requested: {
+    from: "person",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: ["reschedule"],
+    apply: (record, { hold }) => ({ ...record, hold: { id: hold, granted: false } }),
+  },
+  attach_granted: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: [],
+    triggers: [],
+    apply: (record, { hold }) => (record.hold?.id === hold ? { ...record, hold: { id: hold, granted: true } } : record),
+  },
+  attached: {
+    from: "person",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: [],
+    apply: (record, { agent, state }) => ({ ...record, taken_over: { agent, state } }),
+  },
+  detached: {
+    from: "person",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: ["reschedule", "reread_issue", "refresh_diff"],
+    apply: (record, { hold }) => (record.hold?.id === hold ? { ...record, hold: undefined } : record),
   },
   workflow_loaded: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },
   workflow_refused: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },

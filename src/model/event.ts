@@ -134,13 +134,21 @@ interface Fields {
   // What people do.
   accepted: { commit: string };
   feedback_given: { text: string };
-  message_queued: { text: string };
+  /** With `now`, it interrupts a worker's turn that is under way. */
+  message_queued: { text: string; now?: boolean };
   approved: { step: string };
   /** A waiting step was turned down, and the work goes back to `next_step`. */
   rejected: { step: string; notes: string; next_step: string };
   stop_requested: Record<never, never>;
   /** Set by a person while nothing runs. */
   standing_set: { standing: Standing };
+  /** `attach` holds the issue. `hold` is unique, and marks its processes. */
+  attach_requested: { hold: string };
+  /** The daemon has ended all that it was doing for the issue. */
+  attach_granted: { hold: string };
+  /** The agent's terminal session opens on this conversation. */
+  attached: { agent: string; state: JsonObject };
+  detached: { hold: string };
 
   // The daemon as a whole.
   /** `vars` are those of `--var`. */

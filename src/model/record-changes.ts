@@ -44,9 +44,14 @@ export function afterSpending(record: IssueRecord, event: EventOf<"spent" | "tim
 
 /** The message stays as feedback until work succeeds, so that a turn that fails does not lose it. */
 export function afterMessageSent(record: IssueRecord, { text }: EventOf<"message_sent">): IssueRecord {
+  const { messages, urgent_messages: urgent } = record;
+  // An urgent message is sent out of turn. One that a worker has blanked a secret in matches none.
+  const index = Math.max(0, messages.indexOf(text));
+  const urgentIndex = urgent?.indexOf(messages[index] ?? text) ?? -1;
   return {
     ...record,
-    messages: record.messages.slice(1),
+    messages: messages.toSpliced(index, 1),
+    ...(urgentIndex >= 0 && { urgent_messages: urgent?.toSpliced(urgentIndex, 1) }),
     feedback: record.feedback.toSpliced(record.feedback_seen, 0, text),
     feedback_seen: record.feedback_seen + 1,
   };

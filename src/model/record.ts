@@ -107,6 +107,11 @@ export interface PendingWrite {
   readonly due_at: number;
 }
 
+export interface SavedSession {
+  readonly agent: string;
+  readonly state: JsonObject;
+}
+
 /** How far the work has come. Rework starts it anew. */
 export interface Progress {
   /** Of the issue, when the work began. Steps that were done for other words are done again. */
@@ -139,7 +144,7 @@ export interface Progress {
   readonly vars: JsonObject;
   readonly spend: Spend;
   /** What each agent needs to take up an interrupted session. */
-  readonly sessions: readonly { readonly agent: string; readonly state: JsonObject }[];
+  readonly sessions: readonly SavedSession[];
   /** Those sessions were not interrupted: a round takes them up where they ended. */
   readonly sessions_ended?: boolean;
   /** The work is finished, and the next run only runs `verify` on it. */
@@ -162,6 +167,14 @@ export interface IssueRecord {
   readonly feedback_seen: number;
   /** From `say`, oldest first. */
   readonly messages: readonly string[];
+  /** Those of `messages` that came from `say --now`. */
+  readonly urgent_messages?: readonly string[];
+  /** The conversation that a worker last had in the workspace, however its run ended. */
+  readonly conversation?: SavedSession;
+  /** The conversation that a person has taken part in through `attach`, until a run has resumed it. */
+  readonly taken_over?: SavedSession;
+  /** The hold of `attach`. It counts only while its process lives. */
+  readonly hold?: { readonly id: string; readonly granted: boolean };
   /** The `wording` that passed `create_review`, or that a person let past it. */
   readonly cleared_wording: string | null;
   /** A local issue is a draft only because `create_review` has not accepted it. */

@@ -24,6 +24,7 @@ const FREE_TEXT = [
   "summary",
   "text",
   "title",
+  "urgent_messages",
   "vars",
   "why",
 ] as const;
@@ -60,6 +61,7 @@ const STRUCTURAL = [
   "fingerprint",
   "finished",
   "head",
+  "hold",
   "host",
   "id",
   "identifier",

@@ -41,6 +41,11 @@ export interface CoordinatorPort {
   refreshIssue(): Promise<Issue | null>;
   /** What `say` has queued and no `message_sent` event has taken. */
   queuedMessages(): Promise<readonly string[]>;
+  /**
+   * Those of them that `say --now` has queued. With a number for `known`, it first waits until there are more than that,
+   * or `signal` aborts. Absent where nobody can send one.
+   */
+  urgentMessages?(known: number | null, signal: AbortSignal): Promise<readonly string[]>;
   /** Never rejects. */
   callTool(name: string, input: unknown): Promise<ToolResult>;
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { AgentEvent, Session, TurnResult } from "../agents/session.ts";
-import type { AgentSettings } from "../agents/settings.ts";
+import { type AgentSettings, abilitiesOf } from "../agents/settings.ts";
 import { declares } from "../hooks/declaration.ts";
 import { VERDICT_SCHEMA } from "../hooks/verdict.ts";
 import { excerpt } from "../model/text.ts";
@@ -8,9 +8,10 @@ import { type ToolResult, type ToolSpec, toolFailure } from "../model/tool.ts";
 import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
 import { interruptionOf, type Outcome, outcomeOf } from "./outcome.ts";
 import type { SessionRequest } from "./ports.ts";
-import { RESUMPTION } from "./prompts.ts";
+import { AFTER_URGENT, HANDED_BACK, RESUMPTION } from "./prompts.ts";
 import { scopeOf } from "./render-context.ts";
 import type { Run } from "./run.ts";
+import { UrgentWatch } from "./urgent-messages.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const REPORT_BLOCKED: ToolSpec = {
@@ -32,6 +33,8 @@ const LONGEST_TEXT = 64 * 1024;
 interface Turn {
   readonly watchdog: Watchdog;
   usage: Usage;
+  /** The model has answered, so the prompt is sure to be in the conversation. */
+  answered: boolean;
   ids: { readonly sessionId: string; readonly turnId: string } | null;
 }
 
@@ -55,9 +58,25 @@ export class TurnRunner {
     this.#reviewing = role === "reviewer";
   }
 
-  /** Takes one turn. Gives the reply, or the outcome that says why there is none; it never rejects. */
+  /**
+   * Takes one turn and, if `say --now` interrupts a worker's, another with that message. Gives the last reply, or the
+   * outcome that says why there is none; it never rejects.
+   */
   async turn(message: string, signal: AbortSignal, check?: TurnCheck): Promise<string | Outcome> {
-    return this.#run.mustEnd() ?? this.#take(message, signal, check).catch(this.#run.outcomeOf);
+    const run = this.#run;
+    for (let text = message, known: number | null = null; ; known = 0) {
+      const ended = run.mustEnd();
+      if (ended) return ended;
+      const urgent = new UrgentWatch(run.ports.coordinator, known);
+      if (!this.#reviewing) urgent.start();
+      const end = await this.#take(text, signal, urgent.signal, check).catch(run.outcomeOf);
+      urgent.stop();
+      if ("status" in end) return end;
+      if (!urgent.signal.aborted) return end.reply;
+      for (const each of urgent.messages) run.emit({ type: "message_sent", text: each });
+      const remembered = end.answered && abilitiesOf(this.#agent).memory;
+      text = [...(remembered ? [] : [text]), ...urgent.messages, AFTER_URGENT].join("\n\n");
+    }
   }
 
   /** A later turn starts the agent anew. */
@@ -67,7 +86,12 @@ export class TurnRunner {
     await session?.close();
   }
 
-  async #take(message: string, signal: AbortSignal, check?: TurnCheck): Promise<string | Outcome> {
+  async #take(
+    message: string,
+    signal: AbortSignal,
+    urgent: AbortSignal,
+    check?: TurnCheck,
+  ): Promise<{ reply: string; answered: boolean } | Outcome> {
     const run = this.#run;
     const names = { step: run.step?.name ?? "", agent: this.#agent.name };
     const submitted = await run.runHooks("message_submit", { text: message, ...names });
@@ -76,27 +100,33 @@ export class TurnRunner {
     const fresh = this.#session === undefined;
     const session = this.#session ?? (await run.ports.openSession(this.#agent, this.#options(signal)));
     this.#session = session;
-    const { paused, sessions_ended } = run.request.record.progress;
-    const cutOff = fresh && session.resumed && !paused && !sessions_ended;
-    const prompt = `${cutOff ? `${RESUMPTION}\n\n` : ""}${submitted.text}`;
+    const prompt = `${fresh && session.resumed ? this.#preface() : ""}${submitted.text}`;
 
     run.emit({ type: "turn_started", ...names, prompt });
     const began = performance.now();
-    const turn: Turn = { watchdog: new Watchdog(this.#agent, signal), usage: NO_USAGE, ids: null };
+    const turn: Turn = { watchdog: new Watchdog(this.#agent, signal), usage: NO_USAGE, answered: false, ids: null };
     this.#turn = turn;
-    const result = await session.turn(prompt, turn.watchdog.signal);
+    const result = await session.turn(prompt, AbortSignal.any([turn.watchdog.signal, urgent]));
     turn.watchdog.stop();
     this.#turn = undefined;
-    const failure = this.#failureOf(result, turn.watchdog.signal);
+    const failure = this.#failureOf(result, turn.watchdog.signal, urgent);
     const refused = await check?.().catch(outcomeOf);
     await this.#report(names, turn, result, failure, Math.round(performance.now() - began));
-    return refused ?? failure ?? result.reply;
+    return refused ?? failure ?? { reply: result.reply, answered: turn.answered };
   }
 
-  #failureOf(result: TurnResult, signal: AbortSignal): Outcome | undefined {
+  /** What comes before the first prompt of a resumed conversation. */
+  #preface(): string {
+    const { progress, taken_over } = this.#run.request.record;
+    if (taken_over?.agent === this.#agent.name) return `${HANDED_BACK}\n\n`;
+    return progress.paused || progress.sessions_ended ? "" : `${RESUMPTION}\n\n`;
+  }
+
+  #failureOf(result: TurnResult, signal: AbortSignal, urgent: AbortSignal): Outcome | undefined {
     if (result.status !== "completed" && signal.aborted) return interruptionOf(signal);
     if (this.#blocked !== undefined)
       return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
+    if (result.status === "interrupted" && urgent.aborted) return undefined;
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.
     if (result.question === undefined || this.#reviewing) return undefined;
@@ -141,13 +171,14 @@ export class TurnRunner {
       const callTool = async (): Promise<ToolResult> => toolFailure("a reviewer has no tools on the host");
       return { ...common, readOnly: true, replySchema: VERDICT_SCHEMA, tools: [], callTool };
     }
+    const { taken_over, progress } = run.request.record;
     return {
       ...common,
       readOnly: false,
       tools: [...run.request.tools, REPORT_BLOCKED],
       callTool: async (name, input) =>
         name === REPORT_BLOCKED.name ? this.#block(input) : run.ports.coordinator.callTool(name, input),
-      resume: run.request.record.progress.sessions.find(({ agent }) => agent === this.#agent.name)?.state,
+      resume: [taken_over, ...progress.sessions].find((each) => each?.agent === this.#agent.name)?.state,
     };
   }
 
@@ -163,6 +194,7 @@ export class TurnRunner {
     const agent = this.#agent.name;
     const turn = this.#turn;
     turn?.watchdog.note(event);
+    if (turn && (event.type === "text" || event.type === "tool")) turn.answered = true;
     switch (event.type) {
       case "text":
         return emit({ type: "agent_text", agent, text: event.text.slice(0, LONGEST_TEXT) });

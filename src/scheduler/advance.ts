@@ -72,9 +72,11 @@ function stopUnwantedRuns({ state, rules, now, decisions, waits }: Plan): void {
     const why = seen && !mayFinish ? whyNotToRun(seen.issue, state, rules) : undefined;
     const leaveAt = why === undefined ? null : (task.leaveAt ?? now + GRACE_MS);
     const requested = standing.kind === "running" && standing.stop_requested;
-    const stopping = requested || (leaveAt !== null && leaveAt <= now);
+    const attached = state.records.get(id)?.attached === true;
+    const stopping = requested || attached || (leaveAt !== null && leaveAt <= now);
     state.tasks.set(id, { ...task, leaveAt, stopping });
-    if (stopping) decisions.push({ type: "stop", id, reason: requested ? "a person stopped it" : `${why}` });
+    const reason = requested ? "a person stopped it" : attached ? "a person attached to it" : `${why}`;
+    if (stopping) decisions.push({ type: "stop", id, reason });
     else if (leaveAt !== null) waits.push(leaveAt);
   }
 }
@@ -85,7 +87,7 @@ function startBackgroundTasks({ state, rules, now, decisions, waits }: Plan): vo
   for (const [id, { issue }] of state.seen) {
     const record = state.records.get(id);
     if (room <= 0) return;
-    if (!record || record.standing.kind === "running") continue;
+    if (!record || record.attached || record.standing.kind === "running") continue;
     if (state.tasks.has(id) || state.needsRefresh.has(id) || state.notBefore.has(id)) continue;
     if (whyToCallOff(record, issue, rules) !== undefined && trackerPausedUntil(state) <= now) {
       state.tasks.set(id, { kind: "sync_tracker" });
@@ -116,6 +118,7 @@ function startLooks({ state, decisions }: Plan): void {
   let room = MOST_LOOKS - [...state.tasks.values()].filter(({ kind }) => kind === "look").length;
   for (const id of state.looksDue.keys()) {
     const [issue, standing] = [state.seen.get(id)?.issue, standingOf(state, id)];
+    if (state.records.get(id)?.attached) continue;
     if (issue === null || !isAtRest(standing)) state.looksDue.delete(id);
     else if (issue === undefined || state.tasks.has(id) || state.needsRefresh.has(id) || needsTrackerSync(standing))
       continue;

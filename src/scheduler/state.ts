@@ -31,6 +31,8 @@ export interface RecordSummary {
   readonly inRound?: boolean;
   /** Its finished work is to be merged, and younger work waits behind it. */
   readonly inLine?: boolean;
+  /** A person holds it through `attach`, so nothing is done for it. */
+  readonly attached?: boolean;
 }
 
 /** At most one thing is done for an issue at a time. */
@@ -124,6 +126,7 @@ export function summaryOf(record: IssueRecord): RecordSummary {
     hasWorkspace: workspace !== null && !workspace.removed && workspace.mode !== "in_place",
     inRound: Boolean(landing?.round) && !isAtRest(standing),
     inLine: landing?.waiting?.in_line,
+    attached: record.hold && true,
     nextStep: isAtRest(standing) ? undefined : (progress.next_step ?? undefined),
     earlier: attempts > 0 ? { attempts, feedback, progress: isAtRest(standing) ? NO_PROGRESS : progress } : undefined,
     isMoving: pending_writes.some(({ write }) => write.kind === "move"),

@@ -12,6 +12,7 @@ export type WaitReason =
   | { readonly kind: "unwanted"; readonly why: string }
   | { readonly kind: "at_rest"; readonly standing: AtRest }
   | { readonly kind: "awaiting_approval"; readonly step: string; readonly why?: string }
+  | { readonly kind: "attached" }
   | { readonly kind: "not_in_batch" }
   | { readonly kind: "backoff"; readonly until: number; readonly error: string | null }
   | { readonly kind: "paused"; readonly pause: Pause; readonly until?: number }
@@ -27,6 +28,7 @@ export function reasonToWait(
 ): WaitReason | undefined {
   const task = state.tasks.get(issue.id);
   const standing = standingOf(state, issue.id);
+  if (state.records.get(issue.id)?.attached) return { kind: "attached" };
   if (task?.kind === "look" && isAtRest(standing)) return { kind: "at_rest", standing };
   if (task) return { kind: "busy", task: task.kind };
   if (standing.kind === "running") return { kind: "busy", task: "run" };
@@ -149,6 +151,8 @@ export function describeWait(reason: WaitReason): string {
     }
     case "awaiting_approval":
       return `the step ${reason.step} waits for approval${reason.why ? ` again: ${reason.why}` : ""}`;
+    case "attached":
+      return "a person holds it with `rostrum attach`";
     case "not_in_batch":
       return "it is not part of the batch that is running";
     case "backoff": {

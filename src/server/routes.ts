@@ -163,7 +163,8 @@ function addIssueRoutes(app: App, path: string, { access, tasks, snapshot }: Dep
 
 function steeringOf(action: Action, body: unknown, { issue, standing }: IssueRecord): Steering {
   if (action === "reject") return { action, ...parseInput(z.strictObject({ notes: z.string() }), body) };
-  if (action === "say") return { action, ...parseInput(z.strictObject({ text: z.string() }), body) };
+  if (action === "say")
+    return { action, ...parseInput(z.strictObject({ text: z.string(), now: z.boolean().optional() }), body) };
   const { step } = parseInput(z.object({ step: z.string().optional() }), body);
   // A page that is out of date must not approve a step that its reader has not seen.
   if (standing.kind === "awaiting_approval" && step !== undefined && step !== standing.step) {

@@ -15,7 +15,7 @@ import type { Workflow } from "../workflow/workflow.ts";
 export type Steering =
   | { readonly action: "approve" | "stop" | "retry" }
   | { readonly action: "reject"; readonly notes: string }
-  | { readonly action: "say"; readonly text: string };
+  | { readonly action: "say"; readonly text: string; readonly now?: boolean };
 
 interface Effect {
   readonly events: readonly EventPayload[];
@@ -113,11 +113,12 @@ function effectOf(steering: Steering, record: IssueRecord, { workflow, issue, li
 
   switch (steering.action) {
     case "say": {
-      const events = [{ type: "message_queued", text: checked(steering.text, "message") } as const];
-      const when =
-        standing.kind === "running"
-          ? "as its agent's next turn, in another round if need be"
-          : "when its agent next works on it";
+      const urgent = steering.now === true && standing.kind === "running";
+      const text = checked(steering.text, "message");
+      const events = [{ type: "message_queued", text, ...(urgent && { now: true }) } as const];
+      const next = "as its agent's next turn, in another round if need be";
+      const soon = urgent && live ? `now if its agent is in a turn, and otherwise ${next}` : next;
+      const when = standing.kind === "running" ? soon : "when its agent next works on it";
       return { events, message: `${name} gets the message ${when}` };
     }
     case "approve":

@@ -3,7 +3,7 @@ import type { Issue } from "../model/issue.ts";
 import { pauseKey } from "../model/pause.ts";
 import { standingAfterRun } from "../scheduler/standing-after-run.ts";
 import { type Batch, initialState, type SchedulerState, summaryOf } from "../scheduler/state.ts";
-import { isLocked } from "../store/lock.ts";
+import { isAttached, isLocked } from "../store/lock.ts";
 import { pausesInForce } from "./pause.ts";
 
 /** The state as another process can know it: from the store, and from what the tracker says of `issues`. */
@@ -16,7 +16,8 @@ export function storedSchedulerState(
   const live = isLocked(store.file);
   const running = live ? journal.records("running") : [];
   const summaries = issues.flatMap(({ id }) => {
-    const record = journal.record(id);
+    const stored = journal.record(id);
+    const record = stored?.hold && !isAttached(store.file, stored) ? { ...stored, hold: undefined } : stored;
     if (record?.standing.kind !== "running") return record ? [[id, summaryOf(record)] as const] : [];
     // With no daemon, a run that the store shows was cut off. It will be closed as recovery closes it.
     const { standing } = standingAfterRun({ status: "canceled", error: null }, record, workflow, Date.now());

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, RostrumError } from "../model/error.ts";
+import { digest } from "../model/fingerprint.ts";
+import type { IssueRecord } from "../model/record.ts";
 import { Database } from "./database.ts";
 
 /** Long enough to outlast another process's `isLocked`. */
@@ -18,6 +20,21 @@ export function takeLock(storeFile: string): () => void {
     "already_running",
     "another Rostrum is already working this workflow; `rostrum status` shows what it is doing",
   );
+}
+
+/** Takes the lock by which `attach` holds an issue, and returns a function that releases it. Undefined if it is taken. */
+export function takeIssueLock(storeFile: string, issueId: string): (() => void) | undefined {
+  const lock = tryLock(issueLockName(storeFile, issueId), LOCK_TIMEOUT_MS, EXCLUSIVE);
+  return lock && (() => lock.close());
+}
+
+/** Whether an `attach` that is still alive holds the issue. */
+export function isAttached(storeFile: string, { issue, hold }: IssueRecord): boolean {
+  return hold !== undefined && isLocked(issueLockName(storeFile, issue.id));
+}
+
+function issueLockName(storeFile: string, issueId: string): string {
+  return `${storeFile}.attach-${digest(issueId)}`;
 }
 
 /** Does `work` once no other process holds the lock of this name. */

@@ -215,3 +215,14 @@ test("`tls` connects with a client certificate", async () => {
   await it.worker("a");
   expect((await it.rostrum("run")).code).toBe(0);
 });
+
+test("say --now interrupts a turn on a worker, which keeps its files and is not charged", async () => {
+  const work = `if grep -q "Use tabs"; then cp work.txt heard.txt; else ${WRITES}; touch "$OUT/begun"; ${waitFor("never")}; fi`;
+  const it = clusterProject(temporal, { agents: { worker: { kind: "command", command: work } } });
+  await Promise.all([it.worker("a"), it.serve(), it.issue("First")]);
+  await expect.poll(() => existsSync(join(it.out, "begun"))).toBe(true);
+  await it.json("say", "--now", "R-1", "Use tabs");
+  await expect.poll(() => it.eventsOf("run_finished")).toMatchObject([{ status: "succeeded", charged: false }]);
+  expect(await it.eventsOf("turn_finished")).toMatchObject([{ status: "interrupted" }, { status: "completed" }]);
+  expect(it.git("show", "rostrum/R-1:heard.txt")).toBe("R-1");
+});

@@ -55,6 +55,8 @@ function adviceOn(wait: WaitReason | undefined, name: string, live: boolean): st
     case "paused":
       if (wait.pause.cause === "daily_limit") return "Raising the limit in the workflow ends the pause.";
       return wait.pause.cause === "account" ? "`rostrum resume` tries again at once." : null;
+    case "attached":
+      return "It is handed back when that command ends.";
     case "backoff":
       return `\`rostrum retry ${name}\` ends the wait.`;
     default:

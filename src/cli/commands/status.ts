@@ -8,7 +8,7 @@ import { iso } from "../../model/time.ts";
 import { describeWait } from "../../scheduler/wait-reasons.ts";
 import { describeLanding } from "../../scheduler/watching.ts";
 import { pausesInForce } from "../../steering/pause.ts";
-import { isLocked } from "../../store/lock.ts";
+import { isAttached, isLocked } from "../../store/lock.ts";
 import type { Store } from "../../store/store.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
@@ -43,7 +43,7 @@ export function status(identifier: string | undefined, options: Options): Promis
     const running = isLocked(store.file);
     const only = identifier === undefined ? undefined : await issue(identifier);
     const records = only ? [store.journal.recordOrNew(only)] : store.journal.records();
-    const recordOf = new Map(records.map((record) => [rowOf(record, running), record]));
+    const recordOf = new Map(records.map((record) => [rowOf(record, running, isAttached(store.file, record)), record]));
     const issues = [...recordOf.keys()];
     // Whether a cost is whole takes a read of the issue's turns, so it is asked only of the rows that are shown.
     const withCost = (row: Row): Row & Cost => {
@@ -116,14 +116,14 @@ function cells(row: Row & Cost): string[] {
   ];
 }
 
-function rowOf(record: IssueRecord, running: boolean): Row {
+function rowOf(record: IssueRecord, running: boolean, attached: boolean): Row {
   const { issue, standing, totals, workspace, last_run } = record;
   return {
     issue: issue.identifier,
     title: issue.title,
     state: issue.state,
     standing: standing.kind === "running" && !running ? "interrupted" : standing.kind,
-    detail: detailOf(record),
+    detail: attached ? describeWait({ kind: "attached" }) : detailOf(record),
     status: last_run?.status ?? null,
     error: last_run?.error ?? null,
     attempts: record.attempts,

@@ -22,10 +22,10 @@ export function steerIssue(identifier: string | undefined, steering: Steering, o
 }
 
 /** A standalone file has no issue, so there all the words are the message. */
-export async function say(words: readonly string[], options: Options): Promise<ExitCode> {
+export async function say(words: readonly string[], options: Options & { readonly now?: boolean }): Promise<ExitCode> {
   const standalone = await withContext(options, async ({ store: { journal } }) =>
     Boolean(journal.record(STANDALONE_ID) && !journal.recordByIdentifier(words[0] ?? "")),
   );
   const text = words.slice(standalone ? 0 : 1).join(" ");
-  return steerIssue(standalone ? undefined : words[0], { action: "say", text }, options);
+  return steerIssue(standalone ? undefined : words[0], { action: "say", text, now: options.now }, options);
 }
