@@ -27,7 +27,7 @@ import { HoldKeeper } from "./hold-keeper.ts";
 import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
-import { callOff, syncTracker } from "./sync-tracker.ts";
+import { callOff, noteClosed, syncTracker } from "./sync-tracker.ts";
 import { Watcher } from "./watcher.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 import { Refresher } from "./workflow-context.ts";
@@ -337,6 +337,7 @@ export class Coordinator {
     const { workflow, store } = this.#context;
     const record = store.journal.record(issue.id);
     if (!record || !summaryOf(record).hasWorkspace) return;
+    noteClosed(this.#context, issue);
     await this.#options.executor.cleanUp(workflow, issue, record, (event) => this.record(issue, event));
   }
 

@@ -202,6 +202,15 @@ function postpone(
   );
 }
 
+/** Stores the state of an issue that was closed while at rest, as by its merge. What counts as a change stays the same. */
+export function noteClosed({ store }: WorkflowContext, issue: Issue): void {
+  store.transaction(() => {
+    const { standing, issue: stored } = store.journal.recordOrNew(issue);
+    if (!isAtRest(standing) || standing.fingerprint === null || stored.state === issue.state) return;
+    store.journal.append(issue, { type: "announced", fingerprint: standing.fingerprint, issue: briefOf(issue) });
+  });
+}
+
 /** From now on, only a change from this is a person's. */
 function noteIssue({ store }: WorkflowContext, issue: Issue): void {
   store.journal.append(issue, { type: "announced", fingerprint: fingerprint(issue), issue: briefOf(issue) });

@@ -39,6 +39,14 @@ test("success opens one pull request, which completes the issue; rework updates 
   expect(where.trace("work")).toBe("\n\n");
 });
 
+test("status shows an issue that the forge has closed as closed", async () => {
+  const where = await onGithub();
+  await runFirst(where);
+  where.subject.state = "closed";
+  expect((await where.json("run")).runs).toEqual([]);
+  expect(await where.status("GH-1")).toMatchObject({ state: "closed", standing: "complete" });
+});
+
 test("a push that the forge refuses fails, keeps the work, and is retried without the agent", async () => {
   const where = await onGithub();
   const settings = ["--git-dir", where.github.gitDir(), "config"];
