@@ -46,6 +46,16 @@ describe.each(readdirSync(STORES))("a store of format %s", (format) => {
     store.close();
   });
 
+  test("has a report that agrees with what its release showed", async () => {
+    const { commands, spend } = JSON.parse(read("shown.json"));
+    const standing = (kind) => commands.status.issues.filter((row) => row.standing === kind).length;
+    expect(await restored().json("report", "--since", "2020-01-01")).toMatchObject({
+      finished: standing("complete"),
+      parked: standing("parked"),
+      total_tokens: spend.reduce((sum, row) => sum + row.total_tokens, 0),
+    });
+  });
+
   test("carries on: the approved step runs, and no issue at rest or imported one is taken for new", async () => {
     const where = restored();
     where.write({ "backlog.csv": "title,state\nImported,Done\n" });

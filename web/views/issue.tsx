@@ -17,7 +17,7 @@ const BUDGET_LABELS: Readonly<Record<string, readonly [label: string, format: (a
   max_tokens: ["Tokens", compact],
   max_cost_usd: ["Cost", dollars],
   max_minutes: ["Running time", (minutes) => coarseDuration(minutes * 60_000).replace(/ 0[sm]$/, "")],
-  max_attempts: ["Failed or rejected", String],
+  max_attempts: ["Attempts charged", String],
 };
 
 export function IssuePage({ identifier, tab }: { identifier: string; tab: Tab }): JSX.Element {

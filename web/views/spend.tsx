@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { describeCost, sumOfCosts } from "../../src/model/cost.ts";
 import { HOUR_MS } from "../../src/model/time.ts";
 import type { SpendRow } from "../../src/server/api-types.ts";
 import { useLive } from "../api.ts";
@@ -56,7 +57,7 @@ function Report({ periods, hourly }: { periods: readonly Period[]; hourly: boole
   }
   const figures = [
     ["Tokens", compact(sum(rows, "total_tokens"))],
-    ["Cost", dollars(sum(rows, "cost_usd"))],
+    ["Cost", costOf(rows)],
     ["Input tokens", compact(sum(rows, "input_tokens"))],
     ["Output tokens", compact(sum(rows, "output_tokens"))],
   ];
@@ -182,7 +183,7 @@ function Shares({ rows, by, measure }: { rows: readonly SpendRow[]; by: Grouping
                   <span class="unseen">{percent}</span>
                 </td>
                 <td>{compact(share.total_tokens)}</td>
-                <td>{share.cost_usd > 0 ? dollars(share.cost_usd) : "–"}</td>
+                <td>{share.cost_usd > 0 ? dollars(share.cost_usd) : "unknown"}</td>
               </tr>
             );
           })}
@@ -227,6 +228,12 @@ interface Period {
 
 function sum(rows: readonly SpendRow[], field: Measure | "input_tokens" | "output_tokens"): number {
   return rows.reduce((total, row) => total + row[field], 0);
+}
+
+/** A row has a cost of zero when its agent reported none. */
+function costOf(rows: readonly SpendRow[]): string {
+  const costs = sharesOf(rows, "agent").map(({ cost_usd }) => ({ cost_usd: cost_usd || null, cost_is_partial: false }));
+  return describeCost(sumOfCosts(costs));
 }
 
 /** The largest first. */
