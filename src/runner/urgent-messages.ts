@@ -10,7 +10,7 @@ export class UrgentWatch {
   readonly #came = new AbortController();
   readonly #stopped = new AbortController();
   /** Aborts when a message comes. */
-  readonly signal = this.#came.signal;
+  readonly signal: AbortSignal = this.#came.signal;
   readonly #coordinator: CoordinatorPort;
   #known: number | null;
   #retry: NodeJS.Timeout | undefined;
