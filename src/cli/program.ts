@@ -169,9 +169,9 @@ function addSteeringCommands(program: Command): void {
   add("explain [issue]", "say why an issue is or is not running").action(
     withExitCode(async (it, [id]) => (await import("./commands/explain.ts")).explain(id, it.optsWithGlobals())),
   );
-  add("retry [issue]", "work an issue again now").action(
-    withExitCode((it, [id]) => steer(it, id, { action: "retry" })),
-  );
+  add("retry [issues...]", "work issues again now")
+    .option("--all", "every parked issue that is still open")
+    .action(withExitCode(async (it, ids) => (await import("./commands/retry.ts")).retry(ids, it.optsWithGlobals())));
   const pauseOrResume = (action: "pause" | "resume") =>
     withExitCode(async (it) => (await import("./commands/pause.ts")).pauseOrResume(action, it.optsWithGlobals()));
   add("pause", "start nothing more until `rostrum resume`")
