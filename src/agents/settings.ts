@@ -2,6 +2,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import { HOUR_MS, MINUTE_MS } from "../model/time.ts";
+import type { Price } from "../model/usage.ts";
 import { isVariableName } from "../process/environment.ts";
 import { type CodexBlock, type CodexPolicy, codexPolicy } from "./codex/settings.ts";
 
@@ -29,10 +30,18 @@ const SUITED_KINDS = [
   ["allowed_tools", ["codex", "claude", "acp"]],
   ["sandbox", ["codex"]],
   ["network", ["codex"]],
+  ["price", ["codex", "acp"]],
 ] as const;
 
 const text = z.string().trim().min(1, "must not be empty");
 const envValue = z.union([z.string().regex(/^[^\0]*$/, "must not hold a NUL"), z.number(), z.boolean()]);
+
+const dollars = z.number().nonnegative();
+const priceSchema = z.strictObject({
+  input: dollars.describe("For input that is not cached."),
+  cached_input: dollars.optional().describe("For cached input. By default, the same as `input`."),
+  output: dollars.describe("For output, reasoning included."),
+});
 
 /** One table of agents.toml. */
 export const agentTableSchema = z
@@ -54,6 +63,7 @@ export const agentTableSchema = z
       .optional()
       .describe("Codex only: what its commands may write."),
     network: z.boolean().optional().describe("Codex only: whether its sandboxed commands may use the network."),
+    price: priceSchema.optional().describe("USD for a million tokens, for an agent that reports no cost."),
   })
   .superRefine((table, context) => {
     const { kind } = table;
@@ -96,6 +106,7 @@ interface CommonSettings {
   readonly silenceMs: number | null;
   /** The limit on a time with no progress. */
   readonly stallMs: number | null;
+  readonly price?: Price;
   /** In a sandbox: folders to make there before the agent starts. */
   readonly stateDirs?: readonly string[];
 }
@@ -130,6 +141,7 @@ export function resolveAgent(
     timeoutMs: own.timeout_ms ?? null,
     silenceMs: null,
     stallMs: null,
+    price: own.price,
   };
   if (kind === "command") return { ...common, kind, timeoutMs: own.timeout_ms ?? COMMAND_TIMEOUT_MS };
   if (kind !== "codex") {
@@ -156,7 +168,7 @@ export function localProgram({ command = "" }: AgentTable, workflowDir: string):
 interface Abilities {
   /** It reports all the tokens that it uses. */
   readonly tokens: boolean;
-  /** It is sure to report what they cost. */
+  /** What they cost is sure to be known, from its reports or its `price`. */
   readonly cost: boolean;
   /** It can be kept from writing. */
   readonly readOnly: boolean;
@@ -173,8 +185,9 @@ const ABILITIES: Record<AgentKind, Abilities> = {
   command: { tokens: false, cost: false, readOnly: false, tools: false, memory: false },
 };
 
-export function abilitiesOf({ kind }: AgentSettings): Abilities {
-  return ABILITIES[kind];
+export function abilitiesOf({ kind, price }: AgentSettings): Abilities {
+  const abilities = ABILITIES[kind];
+  return price ? { ...abilities, cost: abilities.tokens } : abilities;
 }
 
 function listed(names: readonly string[]): string {

@@ -14,6 +14,13 @@ export interface Spend {
   readonly ms: number;
 }
 
+/** USD for a million tokens. */
+export interface Price {
+  readonly input: number;
+  readonly cached_input?: number;
+  readonly output: number;
+}
+
 export const NO_USAGE: Usage = {
   input_tokens: null,
   cached_input_tokens: null,
@@ -38,6 +45,14 @@ export function addSpend(a: Spend, b: Partial<Spend>): Spend {
     cost_usd: add(a.cost_usd, b.cost_usd ?? null),
     ms: a.ms + (b.ms ?? 0),
   };
+}
+
+/** Null if there is no price, or the tokens are not known. */
+export function costOf(usage: Usage, price: Price | undefined): number | null {
+  const { input_tokens: input, output_tokens: output } = usage;
+  if (price === undefined || input === null || output === null) return null;
+  const cached = Math.min(usage.cached_input_tokens ?? 0, input);
+  return ((input - cached) * price.input + cached * (price.cached_input ?? price.input) + output * price.output) / 1e6;
 }
 
 function add(a: number | null, b: number | null): number | null {

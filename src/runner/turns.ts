@@ -5,7 +5,7 @@ import { declares } from "../hooks/declaration.ts";
 import { VERDICT_SCHEMA } from "../hooks/verdict.ts";
 import { excerpt } from "../model/text.ts";
 import { type ToolResult, type ToolSpec, toolFailure } from "../model/tool.ts";
-import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
+import { addUsage, costOf, NO_USAGE, type Usage } from "../model/usage.ts";
 import { interruptionOf, type Outcome, outcomeOf } from "./outcome.ts";
 import type { SessionRequest } from "./ports.ts";
 import { AFTER_URGENT, HANDED_BACK, RESUMPTION } from "./prompts.ts";
@@ -50,6 +50,8 @@ export class TurnRunner {
   #session: Session | undefined;
   #turn: Turn | undefined;
   #blocked: string | undefined;
+  /** An agent may report tokens and their cost in separate events, and its `price` must not count them again. */
+  #reportsCost = false;
 
   constructor(run: Run, agent: AgentSettings, cwd: string, role: "worker" | "reviewer") {
     this.#run = run;
@@ -203,9 +205,12 @@ export class TurnRunner {
         const type = event.type === "tool" ? "agent_tool" : "tool_denied";
         return emit({ type, agent, name: event.name, detail: event.detail.slice(0, LONGEST_TEXT) });
       }
-      case "spent":
+      case "spent": {
         if (turn) turn.usage = addUsage(turn.usage, event.usage);
-        return emit({ type: "spent", step: step?.name ?? "", agent, usage: event.usage, cost_usd: event.cost_usd });
+        this.#reportsCost ||= event.cost_usd !== null;
+        const cost_usd = this.#reportsCost ? event.cost_usd : costOf(event.usage, this.#agent.price);
+        return emit({ type: "spent", step: step?.name ?? "", agent, usage: event.usage, cost_usd });
+      }
       case "resumable":
         return this.#reviewing ? undefined : emit({ type: "session_saved", agent, state: event.state });
       case "turn_accepted":

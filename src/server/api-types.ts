@@ -192,6 +192,8 @@ export interface SpendRow extends Tokens {
   readonly agent: string;
   readonly step: string;
   readonly cost_usd: number;
+  /** False if no cost was reported or priced, so that `cost_usd` is 0 for want of a figure. */
+  readonly cost_known: boolean;
 }
 
 export interface CreatedIssue {

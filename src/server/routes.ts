@@ -104,7 +104,9 @@ function addDaemonRoutes(app: App, { access, tasks, metrics, streams, snapshot, 
   route(app, "GET", "/api/spend", (context) => {
     const { store, now } = snapshot();
     const rows = store.dashboard.spend(now - parseInput(spendQuery, context.req.query()).hours * HOUR_MS);
-    return context.json({ rows: rows.map((row): SpendRow => ({ ...row, hour: iso(row.hour) })) });
+    return context.json({
+      rows: rows.map((row): SpendRow => ({ ...row, hour: iso(row.hour), cost_known: row.cost_usd > 0 })),
+    });
   });
   route(app, "GET", "/api/report", (context) => {
     const { store, now } = snapshot();

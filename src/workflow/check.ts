@@ -69,9 +69,17 @@ export function checkBudget(workflow: Workflow, reader: SettingsReader): void {
     ["max_daily_cost_usd", "cost"],
   ] as const) {
     if (workflow.budget[key] === undefined) continue;
-    for (const { name, kind } of agentsOf(workflow).filter((agent) => !abilitiesOf(agent)[ability])) {
-      const message = `the agent \`${name}\` (kind ${kind}) does not report its full ${ability}, so \`${key}\` may not stop it; \`max_minutes\` does`;
-      reader.report("warning", "unenforceable_budget", ["budget", key], message, "key");
+    const agents = agentsOf(workflow);
+    const unreported = agents.filter((agent) => !abilitiesOf(agent)[ability]);
+    // An ACP agent may report a cost, which only running it would tell.
+    const isBlind = unreported.length === agents.length && agents.every(({ kind }) => kind !== "acp");
+    const severity = key === "max_daily_cost_usd" && isBlind ? "error" : "warning";
+    for (const { name, kind } of unreported) {
+      const other = ability === "cost" && kind === "codex" ? "give the agent a `price`" : "`max_minutes` does";
+      const effect = severity === "error" ? "would never be reached" : "may not stop it";
+      const remedy = severity === "error" && kind !== "codex" ? "limit each issue with `max_minutes`" : other;
+      const message = `the agent \`${name}\` (kind ${kind}) does not report its full ${ability}, so \`${key}\` ${effect}; ${remedy}`;
+      reader.report(severity, "unenforceable_budget", ["budget", key], message, "key");
     }
   }
 }

@@ -41,7 +41,11 @@ export const limitsSchema = z.strictObject({
 
 export const budgetSchema = z.strictObject({
   max_tokens: count.optional().describe("Tokens for one issue, cached input included."),
-  max_cost_usd: z.number().positive().optional().describe("Cost for one issue, as its agents report it."),
+  max_cost_usd: z
+    .number()
+    .positive()
+    .optional()
+    .describe("Cost for one issue, as its agents report it or by their `price`."),
   max_minutes: z.number().positive().optional().describe("Running time for one issue."),
   max_daily_cost_usd: z.number().positive().optional().describe("Cost for all issues in one calendar day."),
   max_daily_tokens: count.optional().describe("Tokens for all issues in one calendar day."),
