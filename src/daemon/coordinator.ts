@@ -108,7 +108,10 @@ export class Coordinator {
     const { journal } = this.#context.store;
     const unsubscribe = journal.subscribe((event) => this.#onEvent(event));
     const stopWarning = onDescriptorWait((warning) => this.warn(null, warning));
-    const catchingUp = setInterval(() => this.#catchUp(), CATCH_UP_MS);
+    const catchingUp = setInterval(() => {
+      this.#catchUp();
+      this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
+    }, CATCH_UP_MS);
     const over = AbortSignal.any([signal, this.#over.signal]);
     this.#pauses.start();
     // Before the first decision, or a batch would pass over an issue whose `attach` was killed.
@@ -136,7 +139,7 @@ export class Coordinator {
     if (context.tracker !== this.#context.tracker) this.#refresher = new Refresher(context.tracker);
     this.#fetcher = fetcherFor(context, this.#options.host);
     this.#context = context;
-    this.#pauses.checkDailyLimit();
+    this.#pauses.onWorkflowChange();
     this.pollNow();
   }
 
@@ -174,7 +177,8 @@ export class Coordinator {
   }
 
   #schedule(): void {
-    this.#followClock();
+    // Nothing may start once `rostrum pause` has returned, though its event is not yet due to be read.
+    this.#catchUp();
     const now = Date.now();
     const { state, decisions, wakeAt, drained } = advance(this.#state, this.#inputs, this.#context.workflow, now);
     this.#state = state;
@@ -309,6 +313,7 @@ export class Coordinator {
     const runId = standing.kind === "running" ? standing.run_id : claim(dispatch, standing);
     if (runId === undefined) return undefined;
     this.#runs.set(issue.id, controller);
+    if (dispatch.reattached) this.#pauses.onReattach(issue.id);
     try {
       return (await executeRun(dispatch, runId)).lastSeen;
     } finally {
@@ -375,7 +380,7 @@ export class Coordinator {
     try {
       this.#followClock();
       this.#context.store.journal.deliverNewEvents();
-      this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
+      this.#pauses.checkDay();
     } catch (error) {
       this.#fail(error);
     }

@@ -1,12 +1,20 @@
 // Begins and ends the daemon's pauses, counts the day's spending, and interrupts turns when a pause asks for that.
 import type { EventPayload, RostrumEvent } from "../model/event.ts";
-import { describePause, isInForce, type Pause, pausedEvent, pauseKey, pauseOf } from "../model/pause.ts";
+import {
+  describePause,
+  isInForce,
+  outlastsRestart,
+  type Pause,
+  pausedEvent,
+  pauseKey,
+  pauseOf,
+} from "../model/pause.ts";
 import { startOfDay } from "../model/time.ts";
 import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
 import type { Outage } from "../runner/outcome.ts";
-import { dailyPause, pauseAfter, pauseEnd } from "../scheduler/pauses.ts";
+import { dailyPause, hasDailyLimit, pauseAfter, pauseEnd } from "../scheduler/pauses.ts";
 import type { Input } from "../scheduler/state.ts";
-import type { Workflow } from "../workflow/workflow.ts";
+import { agentsOf, type Workflow } from "../workflow/workflow.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 export interface PauseKeeperOptions {
@@ -30,31 +38,27 @@ export class PauseKeeper {
     this.#options = options;
   }
 
-  /** A person's pause and the day's spending outlast a restart. Any other cause is found again if it still holds. */
   start(): void {
-    const { journal } = this.#options.context().store;
-    const now = Date.now();
-    for (const pause of journal.pauses().filter((each) => isInForce(each, now))) {
-      if (pause.cause === "person" || pause.cause === "daily_limit") this.#take(pause);
+    for (const pause of this.#options.context().store.journal.pauses()) {
+      if (outlastsRestart(pause) && isInForce(pause, Date.now())) this.#take(pause);
       else this.#end(pause);
     }
-    this.checkDailyLimit();
+    this.#checkDailyLimit();
   }
 
-  /** Call it again when the workflow, and so perhaps the limit, has changed. */
-  checkDailyLimit(spent: Partial<Spend> = {}): void {
-    const { workflow, store } = this.#options.context();
-    const { max_daily_cost_usd, max_daily_tokens } = workflow.budget;
-    const now = Date.now();
-    const start = startOfDay(now);
-    if (max_daily_cost_usd === undefined && max_daily_tokens === undefined) this.#today = { start: 0, spend: NO_SPEND };
-    else {
-      const isKnown = this.#today.start === start;
-      this.#today = { start, spend: isKnown ? addSpend(this.#today.spend, spent) : store.journal.spentSince(start) };
+  /** The limit may have changed, and a paused agent may be gone, so that no run would ever end its pause. */
+  onWorkflowChange(): void {
+    const names = agentsOf(this.#options.context().workflow).map(({ name }) => name);
+    for (const pause of [...this.#pauses.values()]) {
+      if (pause.agent !== null && !names.includes(pause.agent)) this.#end(pause);
     }
-    const [pause, before] = [dailyPause(workflow.budget, this.#today.spend, now), this.#pauses.get("daily_limit")];
-    if (pause && pause.until !== before?.until) this.#options.record(pausedEvent(pause));
-    if (!pause && before) this.#end(before);
+    this.#checkDailyLimit();
+  }
+
+  /** Call it often. It tells the log that a day's pause is over, and notices a clock that has jumped past midnight. */
+  checkDay(): void {
+    const daily = this.#pauses.get("daily_limit");
+    if (daily && !isInForce(daily, Date.now())) this.#checkDailyLimit();
   }
 
   /** A model's service has refused a run. */
@@ -80,7 +84,7 @@ export class PauseKeeper {
       this.#pauses.delete(pauseKey(event));
       this.#options.feed({ type: "resumed", key: pauseKey(event) });
     }
-    if (event.type === "spent") this.checkDailyLimit(event);
+    if (event.type === "spent") this.#checkDailyLimit(event);
     const hasAnswered =
       (event.type === "spent" && (event.usage.output_tokens ?? 0) > 0) ||
       (event.type === "turn_finished" && event.status === "completed");
@@ -93,17 +97,45 @@ export class PauseKeeper {
     if (event.type === "step_finished" || event.type === "run_finished") this.#withAgent.delete(issueId);
     const begins =
       event.type === "step_started" && steps.find(({ name }) => name === event.step)?.action.kind !== "run";
-    if (!begins && event.type !== "turn_started") return;
-    this.#withAgent.add(issueId);
-    this.#interruptIfAsked([issueId]);
+    if (begins || event.type === "turn_started") this.#noteAgent(issueId);
+  }
+
+  /** A run that went on on a cluster while the coordinator was away may be in mid-turn, and will not say so again. */
+  onReattach(issueId: string): void {
+    const { store, workflow } = this.#options.context();
+    const [last] = store.dashboard.recentEvents(issueId, ["run_started", "step_started", "step_finished"], 1);
+    if (last) this.onRunEvent(issueId, last, workflow);
   }
 
   /** Keeps each pause as long as it was meant to be. A day ends when the clock says so. */
   followClock(ms: number): void {
     for (const pause of [...this.#pauses.values()]) {
-      if (pause.until !== null && pause.cause !== "daily_limit") this.#take({ ...pause, until: pause.until - ms });
+      if (pause.until === null || pause.cause === "daily_limit") continue;
+      const moved = { ...pause, until: pause.until - ms };
+      this.#take(moved);
+      // Stored, so that `status` and `explain` give the same time.
+      if (isInForce(moved, Date.now())) this.#options.record(pausedEvent(moved));
     }
-    this.checkDailyLimit();
+    this.#checkDailyLimit();
+  }
+
+  #checkDailyLimit(spent?: Partial<Spend>): void {
+    const { workflow, store } = this.#options.context();
+    const now = Date.now();
+    const start = startOfDay(now);
+    if (!hasDailyLimit(workflow.budget)) this.#today = { start: 0, spend: NO_SPEND };
+    else if (this.#today.start !== start) this.#today = { start, spend: store.journal.spentSince(start) };
+    else if (spent) this.#today = { start, spend: addSpend(this.#today.spend, spent) };
+    const [pause, before] = [dailyPause(workflow.budget, this.#today.spend, now), this.#pauses.get("daily_limit")];
+    // The reason names the limit, which may have been changed. Calls that end after the limit are no news.
+    const isNews = pause?.until !== before?.until || (!spent && pause?.reason !== before?.reason);
+    if (pause && isNews) this.#options.record(pausedEvent(pause));
+    if (!pause && before) this.#end(before);
+  }
+
+  #noteAgent(issueId: string): void {
+    this.#withAgent.add(issueId);
+    this.#interruptIfAsked([issueId]);
   }
 
   #begin(pause: Pause): void {

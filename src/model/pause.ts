@@ -38,6 +38,11 @@ export function isInForce({ cause, until }: Pause, now: number): boolean {
   return until === null || until > now || cause === "account";
 }
 
+/** Any other cause is found again, if it still holds. */
+export function outlastsRestart({ cause }: Pause): boolean {
+  return cause === "person" || cause === "daily_limit";
+}
+
 /** Whether a batch ends at it, rather than waits for it. */
 export function endsBatch({ cause }: Pause): boolean {
   return cause !== "rate_limit" && cause !== "tracker";

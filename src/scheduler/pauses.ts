@@ -47,6 +47,10 @@ export function pauseAfter(
   return { ...common, cause: "account", until, refusals: { count, id: issueId } };
 }
 
+export function hasDailyLimit({ max_daily_cost_usd, max_daily_tokens }: Budget): boolean {
+  return max_daily_cost_usd !== undefined || max_daily_tokens !== undefined;
+}
+
 /** The pause for the rest of the day, if today's spending has reached a daily limit. */
 export function dailyPause(budget: Budget, { usage, cost_usd }: Spend, now: number): Pause | undefined {
   const limits = [
@@ -71,7 +75,8 @@ export function pauseHolding(
   now: number,
 ): { readonly pause: Pause; readonly until?: number } | undefined {
   const inForce = [...state.pauses.values()].filter((pause) => isInForce(pause, now));
-  const general = inForce.find(({ cause }) => cause === "person") ?? inForce.find(({ agent }) => agent === null);
+  // The one that lasts longest, since the end of any other changes nothing.
+  const [general] = inForce.filter(({ agent }) => agent === null).sort((a, b) => endOf(b) - endOf(a));
   if (general) return { pause: general, until: general.until ?? undefined };
   const agent = inForce.length > 0 ? nextAgentOf(issue, state, workflow) : undefined;
   for (const pause of inForce.filter((each) => each.agent === agent)) {
@@ -82,6 +87,10 @@ export function pauseHolding(
     if (isBeingTried || state.batch) return { pause };
   }
   return undefined;
+}
+
+function endOf({ until }: Pause): number {
+  return until ?? Number.MAX_SAFE_INTEGER;
 }
 
 /** The agent whose account a run of the issue would try, if that account is paused. */

@@ -28,6 +28,6 @@ export function storedSchedulerState(
     tasks: new Map(
       running.map(({ issue }) => [issue.id, { kind: "run", state: issue.state, leaveAt: null, stopping: false }]),
     ),
-    pauses: new Map(pausesInForce(store, Date.now()).map((pause) => [pauseKey(pause), pause])),
+    pauses: new Map(pausesInForce(store, Date.now(), workflow.budget).map((pause) => [pauseKey(pause), pause])),
   };
 }

@@ -1,18 +1,17 @@
 import type { RunReport } from "../../daemon/batch-report.ts";
 import { type Cost, describeCost } from "../../model/cost.ts";
 import { landingReportOf } from "../../model/landing.ts";
-import { pauseReportOf } from "../../model/pause.ts";
 import { isError, type Problem } from "../../model/problem.ts";
 import { describeAttempts, type IssueRecord, type RunStatus, type Standing } from "../../model/record.ts";
 import { iso } from "../../model/time.ts";
 import { describeWait } from "../../scheduler/wait-reasons.ts";
 import { describeLanding } from "../../scheduler/watching.ts";
-import { pausesInForce } from "../../steering/pause.ts";
 import { isAttached, isLocked } from "../../store/lock.ts";
 import type { Store } from "../../store/store.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { count, duration, oneLine, shortPath, show, table } from "../terminal.ts";
+import { pauseReports } from "./pause.ts";
 
 /** Of the finished issues, and of those not started, only this many are listed as text. */
 const MAX_IDLE_ROWS = 20;
@@ -60,7 +59,7 @@ export function status(identifier: string | undefined, options: Options): Promis
       ...[finished, untouched].flatMap((rows) => rows.slice(0, MAX_IDLE_ROWS)),
     ];
     const hidden = issues.length - listed.length;
-    const paused = pausesInForce(store, Date.now()).map(pauseReportOf);
+    const paused = pauseReports(store, options);
     const workflow_refused = running ? refusedEdit(store) : null;
     show(options, { running, paused, workflow_refused, issues: options.json ? issues.map(withCost) : [] }, () =>
       [
