@@ -118,6 +118,9 @@ export class Coordinator {
     await this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
     this.#feed();
     for (const record of journal.records("running")) this.#reattach(record);
+    // A hold may have begun or ended since the records were first read.
+    for (const { issue, hold } of journal.records())
+      if (Boolean(hold) !== Boolean(this.#state.records.get(issue.id)?.attached)) this.#feedRecord(issue.id);
     if (this.#options.batch === null && !this.#options.executor.detached) void this.#adoptOrphanWorkspaces();
     if (!over.aborted) await new Promise((resolve) => over.addEventListener("abort", resolve));
 

@@ -217,7 +217,7 @@ test("`tls` connects with a client certificate", async () => {
 });
 
 test("say --now interrupts a turn on a worker, which keeps its files and is not charged", async () => {
-  const work = `if grep -q "Use tabs"; then cp work.txt heard.txt; else ${WRITES}; touch "$OUT/begun"; ${waitFor("never")}; fi`;
+  const work = `if grep -q "Use tabs"; then cp work.txt heard.txt; else echo R-1 > work.txt; touch "$OUT/begun"; ${waitFor("never")}; fi`;
   const it = clusterProject(temporal, { agents: { worker: { kind: "command", command: work } } });
   await Promise.all([it.worker("a"), it.serve(), it.issue("First")]);
   await expect.poll(() => existsSync(join(it.out, "begun"))).toBe(true);

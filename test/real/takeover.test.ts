@@ -10,6 +10,11 @@ import { inTerminal } from "../support/terminal.ts";
 
 const DONE = { reply: "Done." };
 const BEGIN = inOrder({ shell: "echo first > first.txt" }, { hang: true });
+/** The key that leads to yes, by the question. Claude Code's cursor starts on no. */
+const TRUST = {
+  Trustandcontinue: () => "\r",
+  Trustthisrepository: (text) => (text.split("❯").at(-1).startsWith("No") ? "\x1b[B" : "\r"),
+};
 const SLOW = { timeout: 30_000 };
 
 async function setUp(kind, script, settings = {}) {
@@ -33,7 +38,14 @@ async function setUp(kind, script, settings = {}) {
     };
     writeFiles(env.HOME, { ".claude.json": JSON.stringify(used) });
     const terminal = inTerminal(it, "attach", "R-1");
-    await expect.poll(terminal.shown, SLOW).toContain(history);
+    function shown() {
+      const text = terminal.shown();
+      // In a sandbox an agent has a home of its own, and so asks whether to trust the folder.
+      const [, keys] = Object.entries(TRUST).find(([question]) => text.includes(question)) ?? [];
+      if (keys && !text.includes(history)) terminal.type(keys(text));
+      return text;
+    }
+    await expect.poll(shown, { ...SLOW, interval: 400 }).toContain(history);
     return { ...terminal, workspace };
   }
   return { ...it, model, eventsOf, midTurn, complete, attach };
@@ -120,6 +132,7 @@ test.each([
   ["codex", "parked", false],
   ["acp", "complete", false],
   ["codex", "complete", true],
+  ["claude", "complete", true],
 ])("attach opens %s on an issue that is %s, with no daemon (sandbox: %s)", async (kind, standing, sandbox) => {
   const blocked = { tool: "report_blocked", input: { reason: "Tabs or spaces?" } };
   const first = standing === "parked" ? inOrder(blocked, DONE) : () => DONE;

@@ -57,6 +57,11 @@ export function claudeNeeds(agent: AgentSettings, outside: Outside): Needs {
     env: { ...withoutCredentials(portable(written)), ...relayed },
     sandbox: { enabled: false },
   };
+  // Without this, a person who attaches is asked to log in, and about the relay's key, which is known by its last characters.
+  const setUp = {
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: relayed.ANTHROPIC_API_KEY ? [relayed.ANTHROPIC_API_KEY.slice(-20)] : [] },
+  };
   const path = join(SETTINGS_ROOT, "claude");
   const projects = join(home, ".local/state/claude/projects");
   const links = pathsIn(dir, SHOWN);
@@ -75,7 +80,10 @@ export function claudeNeeds(agent: AgentSettings, outside: Outside): Needs {
         path,
         files: {
           "settings.json": JSON.stringify(inside),
-          ".claude.json": JSON.stringify(withoutCredentials({ mcpServers, ...(subscribed && { oauthAccount }) })),
+          ".claude.json": JSON.stringify({
+            ...withoutCredentials({ mcpServers, ...(subscribed && { oauthAccount }) }),
+            ...setUp,
+          }),
         },
         links: { ...links, projects },
         ...(subscribed && { login: { file: loginFile, fields: ["claudeAiOauth"] } }),
