@@ -5,17 +5,21 @@ import { launchOf } from "../agents/launch.ts";
 import type { AgentSettings } from "../agents/settings.ts";
 import { terminalSessionOf } from "../agents/terminal-session.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
+import { plainVariables } from "../hooks/run-script.ts";
 import { placeAt, withConfinement } from "../machine/confinement.ts";
 import { type Host, localHost, workspaceConfigOf } from "../machine/host.ts";
+import { RunPortBlock } from "../machine/port-block.ts";
 import { workspaceAt } from "../machine/ports.ts";
 import { RostrumError } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
+import { normalizeIssue } from "../model/issue.ts";
 import type { IssueBrief, SavedSession, WorkspaceRef } from "../model/record.ts";
 import { headline } from "../model/text.ts";
 import { type Env, ownedBy } from "../process/environment.ts";
 import { startGuard } from "../process/guard.ts";
 import { behindOwnTerminal, runInTerminal } from "../process/in-terminal.ts";
 import { ProcessTree } from "../process/process-tree.ts";
+import { scopeOf } from "../runner/render-context.ts";
 import { isLocked, takeIssueLock } from "../store/lock.ts";
 import { agentsOf } from "../workflow/workflow.ts";
 import { isReady } from "../workspace/open.ts";
@@ -109,8 +113,13 @@ async function takeOver(
 
   const processes = new ProcessTree(`${hold}.agent`);
   const marked = { ...host, env: ownedBy(host.env, `${hold}.agent`) };
+  // The agent's `env` may name a run's variables, so it gets them here too.
+  const record = store.journal.recordOrNew(issue);
+  const scope = scopeOf({ workflow, issue: normalizeIssue(issue), record, batchId: null, step: null });
+  const portBlock = new RunPortBlock(emit);
+  const variables = { ...plainVariables(scope), ...(await portBlock.reserve()) };
   const code = await withConfinement(workflow, marked, emit, async (confinement) => {
-    const { agent, context: place } = await confinement.forAgent(written, placeAt(ref.path, ref));
+    const { agent, context: place } = await confinement.forAgent(written, placeAt(ref.path, ref), variables);
     const { command, args } = terminalSessionOf(agent, session.state, place.sandbox !== undefined);
     const { TERM, COLORTERM } = host.env;
     const launch = launchOf({ ...agent, command }, { ...place, env: { ...place.env, TERM, COLORTERM } }, args);
@@ -120,7 +129,7 @@ async function takeOver(
     options.onOpen(agent.name, ref.path);
     options.signal.addEventListener("abort", () => void processes.end());
     return runInTerminal(inTerminal);
-  });
+  }).finally(() => portBlock.release());
   // What the agent left in the background must have stopped writing before the commit.
   await processes.end();
 
