@@ -111,10 +111,13 @@ function onMovableClock() {
 test("ten agents stop within a call each of the daily limit, and go on when it is raised and the next day", async () => {
   const AGENTS = 10;
   const issueOf = ({ prompts }) => /Work on (R-\d+)/.exec(prompts.join())[1];
-  const allAsked = Promise.withResolvers();
+  let release;
+  const allAsked = new Promise((resolve) => {
+    release = resolve;
+  });
   const model = await startModelServer(async (request) => {
-    if (new Set(model.requests.map(issueOf)).size === AGENTS) allAsked.resolve();
-    await allAsked.promise;
+    if (new Set(model.requests.map(issueOf)).size === AGENTS) release();
+    await allAsked;
     // A model takes time to answer. With none, an agent could make many calls while its interruption is on the way.
     await new Promise((resolve) => setTimeout(resolve, 2000));
     return { shell: `echo ${issueOf(request)} >> work.txt` };
