@@ -89,6 +89,8 @@ function transcriptLine(event: RostrumEvent): string | undefined {
       return `template_render_error: ${event.problem.message}`;
     case "issue_saved":
       return `saved, in the state ${event.issue.state}`;
+    case "issue_scheduled":
+      return `created by the schedule ${event.schedule}`;
     case "issue_cleared":
       return event.override ? "create_review was overridden by hand" : undefined;
     case "rework_started":

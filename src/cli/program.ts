@@ -96,6 +96,7 @@ function addIssueCommands(parent: Command): void {
       .addOption(new Option("--title <text>", "one line").makeOptionMandatory(needsTitle))
       .option("--body <text>", "the description; - reads it from stdin")
       .option("--label <name>", "add a label", collect)
+      .option("--blocked-by <id>", "an issue that must be finished first", collect)
       .option("--priority <number>", "1 is worked first", wholeNumber(1, 4));
 
   withFields("create", "add an issue", true)
@@ -112,6 +113,7 @@ function addIssueCommands(parent: Command): void {
     .action(withExitCode(async (it, [id = ""]) => (await issue()).showIssue(id, it.optsWithGlobals())));
   withFields("edit <id>", "change an issue", false)
     .option("--remove-label <name>", "take a label off", collect)
+    .option("--remove-blocked-by <id>", "no longer wait for this issue", collect)
     .action(withExitCode(async (it, [id = ""]) => (await issue()).edit(id, it.optsWithGlobals())));
   parent
     .command("move <id> <state...>")

@@ -24,6 +24,7 @@ import { commitOf } from "../workspace/git-objects.ts";
 import type { BranchStart } from "../workspace/open.ts";
 import { refreshBranch } from "../workspace/refresh-branch.ts";
 import { readComments } from "./comments.ts";
+import { createIssueTools } from "./create-issue-tool.ts";
 import type { PauseKeeper } from "./pause-keeper.ts";
 import type { Fetcher } from "./pull-request.ts";
 import { publishPullRequest } from "./pull-request.ts";
@@ -243,7 +244,10 @@ function recordOf({ context, issue }: Dispatch): IssueRecord {
 
 function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: RunRequest["tools"] } {
   const { context, issue, emit, refresher } = dispatch;
-  const tools = context.tracker.tools(issue);
+  const tools = [
+    ...context.tracker.tools(issue),
+    ...createIssueTools(context, issue, dispatch.host.env, dispatch.canceled),
+  ];
   const ports: CoordinatorPort = {
     emit,
     async markStarted() {

@@ -22,6 +22,7 @@ import { repositoryOf } from "../workspace/config.ts";
 import { Coordinator, type CoordinatorOptions } from "./coordinator.ts";
 import type { Executor, OpenExecutor } from "./execute-run.ts";
 import { recover } from "./recovery.ts";
+import { ScheduleKeeper } from "./schedule-keeper.ts";
 import { openWorkflowContext, type TrackerOptions, type WorkflowContext } from "./workflow-context.ts";
 
 /** How long a shutdown lets requests to the tracker finish. */
@@ -36,6 +37,7 @@ export class Service {
   readonly #requests = new AbortController();
   readonly #trackerOptions: TrackerOptions;
   #coordinator: Coordinator | undefined;
+  #schedules: ScheduleKeeper | undefined;
   readonly #inOrder = oneAtATime();
 
   constructor(store: Store, env: Env, openExecutor: OpenExecutor) {
@@ -78,7 +80,7 @@ export class Service {
       if (unbounded !== undefined) journal.append(null, { type: "warning", message: unbounded });
       this.#coordinator = new Coordinator({ context, batch, host: this.#host, executor });
       await onStart?.(this.#coordinator);
-      await this.#coordinator.work(signal);
+      await this.#workWithSchedules(this.#coordinator, batch, signal);
     } finally {
       signal.removeEventListener("abort", abandonRequests);
       clearInterval(expiry);
@@ -101,11 +103,32 @@ export class Service {
       try {
         coordinator?.moveTo(await this.#prepare(workflow, coordinator.context));
         coordinator?.record(null, loadedEvent(workflow, problems));
+        this.#schedules?.wake();
       } catch (error) {
         const problem = fileProblem(workflow.file, messageOf(error), codeOf(error));
         coordinator?.record(null, { type: "workflow_refused", problems: [problem, ...problems] });
       }
     });
+  }
+
+  /** A daemon keeps the schedules for as long as it works. A batch that names no issue first does what is due. */
+  async #workWithSchedules(
+    coordinator: Coordinator,
+    batch: CoordinatorOptions["batch"],
+    signal: AbortSignal,
+  ): Promise<void> {
+    this.#schedules = new ScheduleKeeper({
+      context: () => coordinator.context,
+      now: () => Date.now(),
+      warn: (message) => coordinator.warn(null, message),
+      onCreated: () => batch === null && coordinator.pollNow(),
+    });
+    if (batch?.members === null) await this.#schedules.catchUp();
+    if (batch !== null) return coordinator.work(signal);
+    const over = new AbortController();
+    const working = coordinator.work(signal).finally(() => over.abort());
+    await Promise.allSettled([working, this.#schedules.work(AbortSignal.any([signal, over.signal]))]);
+    return working;
   }
 
   /** Finds what `check` cannot, before any issue pays for it: a missing secret, root variable, base commit or sandbox. */

@@ -318,6 +318,13 @@ const ROWS = {
     triggers: [],
     apply: (record, { wording }) => ({ ...record, cleared_wording: wording, held: false }),
   },
+  issue_scheduled: {
+    from: "coordinator",
+    stored: "at_once",
+    shown: ["log"],
+    triggers: [],
+    apply: (record, { wording }) => ({ ...record, cleared_wording: wording ?? record.cleared_wording }),
+  },
   comments_read: {
     from: "coordinator",
     stored: "at_once",

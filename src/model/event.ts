@@ -106,6 +106,8 @@ interface Fields {
   issue_held: Record<never, never>;
   /** Passed `create_review`; or, with `override`, was moved past it by hand. */
   issue_cleared: { wording: string; override: boolean };
+  /** A schedule has created the issue. `wording` is the workflow's own text, which needs no `create_review`. */
+  issue_scheduled: { schedule: string; wording: string | null };
   /** These comments on the issue have been passed on. */
   comments_read: { ids: readonly string[] };
 

@@ -85,6 +85,7 @@ const STRUCTURAL = [
   "round_step",
   "run_id",
   "saved",
+  "schedule",
   "session_id",
   "severity",
   "state",

@@ -97,14 +97,15 @@ export function needsTrackerSync(standing: Standing): standing is AtRest {
 }
 
 /**
- * Whether a parked or stopped issue has left the active states, or lost a required label, since Rostrum last noted how it
- * looks. That must be noted, or its return would look like no change.
+ * Whether a parked or stopped issue has left the active states, lost a required label or gained an excluded one, since
+ * Rostrum last noted how it looks. That must be noted, or its return would look like no change.
  */
 export function hasMovedAway(standing: Standing, issue: Issue, { tracker }: Pick<SchedulerRules, "tracker">): boolean {
   if (!wakesOnReturn(standing) || !hasChanged(standing, issue)) return false;
   return (
     !includesName(tracker.activeStates, issue.state) ||
-    tracker.requiredLabels.some((name) => !issue.labels.includes(name))
+    tracker.requiredLabels.some((name) => !issue.labels.includes(name)) ||
+    tracker.excludedLabels.some((name) => issue.labels.includes(name))
   );
 }
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { LocalIssues, type ReviewedIssue } from "../daemon/local-issues.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost, workspaceConfigOf } from "../machine/host.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { type Env, ownedBy } from "../process/environment.ts";
 import { ProcessTree } from "../process/process-tree.ts";
-import { LocalIssues, type ReviewedIssue } from "../steering/local-issues.ts";
 import type { IssueDraft } from "../trackers/local.ts";
 import { diffOf } from "../workspace/diff.ts";
 

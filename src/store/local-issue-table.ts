@@ -20,7 +20,7 @@ export class LocalIssueTable {
     return (this.#database.all<{ last: number | null }>("SELECT max(number) AS last FROM issues")[0]?.last ?? 0) + 1;
   }
 
-  /** `source` says where an imported issue came from; it is kept from the first save. */
+  /** `source` says where an issue came from, if an import, a schedule or an agent made it; it is kept from the first save. */
   save(issue: Issue, source: string | null = null): void {
     this.#database.run(
       "INSERT INTO issues VALUES (?, ?, ?, ?) ON CONFLICT (number) DO UPDATE SET state = excluded.state, json = excluded.json",
@@ -34,6 +34,18 @@ export class LocalIssueTable {
 
   importedFrom(source: string): Issue | undefined {
     return this.#database.documents<Issue>("SELECT json FROM issues WHERE source = ?", JSON.stringify(source))[0];
+  }
+
+  sourceOf({ number }: Issue): string | undefined {
+    const sql = "SELECT source AS json FROM issues WHERE number = ? AND source IS NOT NULL";
+    return this.#database.documents<string>(sql, number)[0];
+  }
+
+  /** The issues that name this one as a blocker. */
+  blockedBy(id: string): Issue[] {
+    const sql = `SELECT json FROM issues WHERE json_array_length(json, '$.blocked_by') > 0
+      AND EXISTS (SELECT 1 FROM json_each(issues.json, '$.blocked_by') WHERE value ->> 'id' = ?)`;
+    return this.#database.documents(sql, id);
   }
 
   /** Oldest first. */

@@ -57,6 +57,9 @@ const MIGRATIONS: readonly string[] = [
    CREATE INDEX comments_by_issue ON comments (issue_id);
 
    CREATE TABLE senders (id TEXT PRIMARY KEY, events INTEGER NOT NULL) STRICT, WITHOUT ROWID;`,
+
+  `CREATE TABLE schedules (name TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
+   CREATE INDEX issues_with_blockers ON issues (number) WHERE json_array_length(json, '$.blocked_by') > 0;`,
 ];
 
 /** Brings a store up to date. One from a newer version is refused before anything is written to it. */

@@ -8,6 +8,7 @@ import { LocalIssueTable } from "./local-issue-table.ts";
 import { prepareFolder, STORE_EXTENSION } from "./location.ts";
 import { migrate } from "./migrations.ts";
 import { ReportQueries } from "./report-queries.ts";
+import { ScheduleTable } from "./schedule-table.ts";
 
 /** A wait for another process that is shorter than this is not worth a warning. */
 const QUIET_WAIT_MS = 2000;
@@ -20,6 +21,7 @@ export interface Store {
   readonly id: string;
   readonly journal: Journal;
   readonly localIssues: LocalIssueTable;
+  readonly schedules: ScheduleTable;
   readonly dashboard: DashboardQueries;
   readonly reports: ReportQueries;
   transaction<T>(work: () => T): T;
@@ -55,6 +57,7 @@ export function openStore(file: string, warn: (message: string) => void): Store 
     id: digest(realpathSync(file)),
     journal: new Journal(database),
     localIssues: new LocalIssueTable(database),
+    schedules: new ScheduleTable(database),
     dashboard: new DashboardQueries(database),
     reports: new ReportQueries(database),
     transaction: (work) => database.transaction(work),

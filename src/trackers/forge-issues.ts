@@ -4,11 +4,19 @@ import type { RepositoryApi } from "../forges/repository.ts";
 import type { Query } from "../http/client.ts";
 import type { ProviderKind } from "../http/providers.ts";
 import { type Blocker, type Issue, type IssueFields, includesName, normalizeIssue } from "../model/issue.ts";
+import { DAY_MS, iso } from "../model/time.ts";
 import type { Tool } from "../model/tool.ts";
 import { type Accounts, keepTrusted, type UncheckedComment } from "./comments.ts";
 import { IssueParser, isBlocked, uniqueById } from "./issue-parser.ts";
 import { forgeStateOf, labelsAmong, type TrackerSettings } from "./settings.ts";
-import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
+import {
+  type IssueComment,
+  type IssueCreator,
+  linkToIssue,
+  type NewIssue,
+  type Tracker,
+  type TrackerConnection,
+} from "./tracker.ts";
 
 /** What differs between the issues of GitHub, GitLab and Gitea. */
 export interface ForgeIssueApi {
@@ -19,6 +27,10 @@ export interface ForgeIssueApi {
   readonly listQuery: Query;
   readonly schema: z.ZodType<ForgeIssue>;
   blockers(number: number): Promise<Blocker[]>;
+  /** Gives the new issue's record. */
+  create(issue: NewIssue): Promise<unknown>;
+  /** The key of the query that lists only the issues changed since a time. */
+  readonly sinceKey: string;
   setOpen(number: number, open: boolean): Promise<void>;
   addLabel(number: number, name: string): Promise<void>;
   removeLabel(number: number, label: Label): Promise<void>;
@@ -66,6 +78,24 @@ export class ForgeIssueTracker implements Tracker {
     this.#settings = settings;
     this.#parser = new IssueParser(repository.api, issues.schema, warn);
   }
+
+  /** No forge takes an idempotency key, so the key goes into the body, where the page does not show it. */
+  readonly creator: IssueCreator = {
+    create: async ({ title, body, labels }, key) => {
+      const marked = `${body.trimEnd()}\n\n<!-- rostrum ${key} -->`.trimStart();
+      return this.#toIssue(this.#parser.parse(await this.#issues.create({ title, body: marked, labels })));
+    },
+    find: async (key, since) => {
+      // A day's margin, since the forge's clock is not this machine's.
+      const query = { ...this.#issues.listQuery, state: "all", [this.#issues.sinceKey]: iso(since - DAY_MS) };
+      const changed = await this.#repository.list("/issues", query, this.#parser.skipMalformed);
+      // A later issue that has the key is somebody's copy.
+      const [first] = changed
+        .filter(({ fields }) => fields.description?.includes(key))
+        .sort((a, b) => a.number - b.number);
+      return first && this.#toIssue(first);
+    },
+  };
 
   async inStates(states: readonly string[]): Promise<Issue[]> {
     const [state, other] = [this.#issues.open, "closed"].filter((name) => includesName(states, name));

@@ -53,6 +53,9 @@ function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
     // A repository with dependencies turned off answers 404.
     blockers: async (number) =>
       (await repository.lookUp(`/issues/${number}/dependencies`, blockers.nullable(), FULL_PAGE)) ?? [],
+    create: async ({ title, body, labels }) =>
+      repository.create("/issues", { title, body, labels: await Promise.all(labels.map(labelId)) }, z.unknown()),
+    sinceKey: "since",
     setOpen: (number, open) => repository.write("PATCH", `/issues/${number}`, { state: open ? "open" : "closed" }),
     addLabel: async (number, name) =>
       repository.write("POST", `/issues/${number}/labels`, { labels: [await labelId(name)] }),

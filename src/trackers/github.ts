@@ -83,6 +83,9 @@ function issueApi(repository: RepositoryApi, repo: string, accounts: Accounts): 
         return issue?.issue_dependencies_summary?.blocked_by ? [{ id: null, identifier: null, state: "open" }] : [];
       }
     },
+    create: ({ title, body, labels }) =>
+      repository.create("/issues", { title, body, labels: [...labels] }, z.unknown()),
+    sinceKey: "since",
     setOpen: (number, open) => repository.write("PATCH", `/issues/${number}`, { state: open ? "open" : "closed" }),
     addLabel: (number, name) => repository.write("POST", `/issues/${number}/labels`, { labels: [name] }),
     removeLabel: (number, { name }) =>

@@ -67,6 +67,13 @@ function issueApi(repository: RepositoryApi, projectPath: string): ForgeIssueApi
     listQuery: { per_page: PAGE_SIZE, order_by: "created_at", sort: "asc" },
     schema: issueRecord.transform((record) => toForgeIssue(record, projectPath)),
     blockers: async (iid) => ((await repository.lookUp(`/issues/${iid}/links`, linksSchema)) ?? []).flatMap(toBlocker),
+    create: ({ title, body, labels }) =>
+      repository.create(
+        "/issues",
+        { title, description: escapeQuickActions(body), labels: labels.join() },
+        z.unknown(),
+      ),
+    sinceKey: "updated_after",
     setOpen: (iid, open) => repository.write("PUT", `/issues/${iid}`, { state_event: open ? "reopen" : "close" }),
     addLabel: (iid, name) => repository.write("PUT", `/issues/${iid}`, { add_labels: name }),
     removeLabel: (iid, { name }) => repository.write("PUT", `/issues/${iid}`, { remove_labels: name }),

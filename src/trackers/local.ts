@@ -1,18 +1,22 @@
 import * as z from "zod";
 import type { IssueReference } from "../forges/forge.ts";
 import { RostrumError } from "../model/error.ts";
-import { type Issue, normalizeIssue, normalizeName } from "../model/issue.ts";
+import { type Blocker, type Issue, normalizeIssue, normalizeName } from "../model/issue.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { didYouMeanOrList } from "../model/problem.ts";
 import { briefOf } from "../model/record.ts";
 import { type Tool, toolFailure } from "../model/tool.ts";
 import type { Comment } from "../store/local-issue-table.ts";
 import type { Store } from "../store/store.ts";
-import type { TrackerSettings } from "./settings.ts";
-import { type IssueComment, linkToIssue, type Tracker } from "./tracker.ts";
+import { isBlocked } from "./issue-parser.ts";
+import { SCHEDULE_AUTHOR, type TrackerSettings } from "./settings.ts";
+import { type IssueComment, type IssueCreator, linkToIssue, type Tracker } from "./tracker.ts";
 
 export type IssueDraft = Pick<Issue, "title"> &
-  Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url">>;
+  Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url">> & {
+    /** The identifiers of all its blockers. */
+    readonly blockedBy?: readonly string[];
+  };
 
 export const DRAFT_STATE = "Draft";
 export const DONE_STATE = "Done";
@@ -22,6 +26,7 @@ const TITLE_LENGTH = 1000;
 /** Issues kept in the store. Each change is also an event, which is how a running daemon learns of it. */
 export class LocalTracker implements Tracker {
   readonly #store: Store;
+  readonly #terminalStates: readonly string[];
   /** The usual states, and any others that the workflow names. */
   readonly states: readonly string[];
   /** Where an issue goes when it is ready for work. */
@@ -29,6 +34,7 @@ export class LocalTracker implements Tracker {
 
   constructor(store: Store, { activeStates, terminalStates, transitions }: TrackerSettings) {
     this.#store = store;
+    this.#terminalStates = terminalStates;
     const named = [
       ...STATES,
       ...activeStates,
@@ -41,8 +47,14 @@ export class LocalTracker implements Tracker {
     this.readyState = this.stateNamed(activeStates[0] ?? "Todo");
   }
 
+  readonly creator: IssueCreator = {
+    create: async ({ title, body, labels }, key) =>
+      this.create({ title, description: body, labels, author: SCHEDULE_AUTHOR }, key),
+    find: async (key) => this.#store.localIssues.importedFrom(key),
+  };
+
   async inStates(states: readonly string[]): Promise<Issue[]> {
-    return this.#store.localIssues.issues(states);
+    return this.#store.localIssues.issues(states).map((issue) => this.#judged(issue));
   }
 
   async byIds(ids: readonly string[]): Promise<Issue[]> {
@@ -143,10 +155,32 @@ export class LocalTracker implements Tracker {
 
   #lookUp(identifier: string): Issue | undefined {
     const number = /^(?:R-|#)?(\d{1,15})$/i.exec(identifier.trim())?.[1];
-    return number === undefined ? undefined : this.#store.localIssues.issue(Number(number));
+    const issue = number === undefined ? undefined : this.#store.localIssues.issue(Number(number));
+    return issue && this.#judged(issue);
   }
 
-  #save(before: Issue, change: Partial<IssueDraft>, source?: string): Issue {
+  /** Asked at each read as well, since the workflow may have changed which states are terminal. */
+  #judged(issue: Issue): Issue {
+    return { ...issue, dispatchable: !isBlocked(issue.blocked_by, this.#terminalStates) };
+  }
+
+  #blockersOf({ id }: Issue, identifiers: readonly string[]): Blocker[] {
+    const blockers = new Map(identifiers.map((each) => this.get(each)).map((blocker) => [blocker.id, blocker]));
+    // Each issue that would have to finish first, with the way to it. The loop also visits what it adds.
+    const ways = new Map([...blockers.keys()].map((first) => [first, [first]]));
+    for (const [reached, way] of ways) {
+      if (reached === id) {
+        const why = way.length === 1 ? "itself" : `${way[0]}: that makes the cycle ${[id, ...way].join(" → ")}`;
+        throw new RostrumError("invalid_issue", `${id} cannot be blocked by ${why}`);
+      }
+      for (const { id: next } of this.get(reached).blocked_by) {
+        if (next !== null && !ways.has(next)) ways.set(next, [...way, next]);
+      }
+    }
+    return [...blockers.values()].map(({ id, identifier, state }) => ({ id, identifier, state }));
+  }
+
+  #save(before: Issue, { blockedBy, ...change }: Partial<IssueDraft>, source?: string): Issue {
     const given = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
     const title = (change.title ?? before.title).trim();
     if (title === "") throw new RostrumError("invalid_issue", "an issue needs a title");
@@ -155,7 +189,19 @@ export class LocalTracker implements Tracker {
     }
     refuseOversized("body", change.description ?? "");
     const state = change.state === undefined ? before.state : this.stateNamed(change.state);
-    const issue = normalizeIssue({ ...before, ...given, title, state, updated_at: new Date().toISOString() });
+    const blocked_by = blockedBy === undefined ? before.blocked_by : this.#blockersOf(before, blockedBy);
+    const updated_at = new Date().toISOString();
+    const issue = this.#write(normalizeIssue({ ...before, ...given, title, state, blocked_by, updated_at }), source);
+    // The issues that it blocks hold its state, and their events have a running daemon read them again.
+    for (const blocked of state === before.state ? [] : this.#store.localIssues.blockedBy(issue.id)) {
+      const blockers = blocked.blocked_by.map((each) => (each.id === issue.id ? { ...each, state } : each));
+      this.#write({ ...blocked, blocked_by: blockers });
+    }
+    return issue;
+  }
+
+  #write(fields: Issue, source?: string): Issue {
+    const issue = this.#judged(fields);
     this.#store.localIssues.save(issue, source);
     this.#store.journal.append(issue, { type: "issue_saved", issue: briefOf(issue) });
     return issue;

@@ -14,7 +14,10 @@ import type { JsonObject } from "../model/json.ts";
 import { didYouMean, type KeyPath } from "../model/problem.ts";
 
 const text = z.union([z.string(), z.number()], { error: "expected text" });
-const names = z.union([z.array(text), text], { error: "expected a list of names" }).optional();
+export const names = z.union([z.array(text), text], { error: "expected a list of names" }).optional();
+
+/** The author of the issues that schedules create on the local tracker. */
+export const SCHEDULE_AUTHOR = "rostrum";
 
 export const trackerBlockSchema = z.strictObject({
   kind: z
@@ -30,6 +33,7 @@ export const trackerBlockSchema = z.strictObject({
   project_slug: text.optional().describe("The older spelling of `provider.project_slug`."),
   assignee: text.optional().describe("The older spelling of `provider.assignee`."),
   required_labels: names.describe("Labels that an issue must all have to be worked on."),
+  excluded_labels: names.describe("An issue with any of these labels is not worked on."),
   active_states: names.describe("States in which an issue is worked on."),
   terminal_states: names.describe("States in which an issue is finished, and its workspace is removed."),
   transitions: z
@@ -58,6 +62,7 @@ export interface TrackerSettings extends ProviderSettings {
   readonly activeStates: readonly string[];
   readonly terminalStates: readonly string[];
   readonly requiredLabels: readonly string[];
+  readonly excludedLabels: readonly string[];
   readonly allowedAuthors: readonly string[] | null;
   readonly transitions: Transitions;
   readonly comments: boolean;
@@ -145,6 +150,7 @@ function settingsOf(kind: ProviderKind, block: TrackerBlock, provider: JsonObjec
     activeStates,
     terminalStates: listOf(block.terminal_states) ?? defaults?.terminal ?? [],
     requiredLabels: [...new Set(listOf(block.required_labels)?.map(normalizeName))],
+    excludedLabels: [...new Set(listOf(block.excluded_labels)?.map(normalizeName))],
     allowedAuthors: listOf(block.allowed_authors) ?? null,
     transitions: {
       start: target(block.transitions?.start ?? start),
@@ -157,7 +163,7 @@ function settingsOf(kind: ProviderKind, block: TrackerBlock, provider: JsonObjec
 }
 
 /** Older Symphony files write a list as one text with commas. */
-function listOf(written: z.infer<typeof names>): string[] | undefined {
+export function listOf(written: z.infer<typeof names>): string[] | undefined {
   if (written === undefined) return undefined;
   return (Array.isArray(written) ? written : String(written).split(",")).map((name) => String(name).trim());
 }
@@ -190,6 +196,9 @@ function* stateProblems(settings: TrackerSettings, block: TrackerBlock): Generat
     yield noIssueMatches(["active_states"], "no state is active, so no issue is worked on");
   }
   if (settings.requiredLabels.includes("")) yield noIssueMatches(["required_labels"], "a blank label matches no issue");
+  for (const label of settings.requiredLabels.filter((name) => settings.excludedLabels.includes(name))) {
+    yield invalidSetting(["excluded_labels"], `\`${label}\` is also a required label, so no issue is worked on`);
+  }
   if (settings.allowedAuthors?.length === 0) {
     yield noIssueMatches(
       ["allowed_authors"],
@@ -219,6 +228,10 @@ function* transitionProblems({ kind, transitions, ...settings }: TrackerSettings
         ["transitions", key],
         `an issue with \`${label}\` is not worked on, yet that label is required`,
       );
+    }
+    if ((key === "start" || key === "success") && includesName(settings.excludedLabels, label)) {
+      const message = `Rostrum would call off its own work by setting \`${label}\`; take it out of \`excluded_labels\``;
+      yield invalidSetting(["transitions", key], message);
     }
     if (kind === "gitlab" && label.includes(",")) {
       yield invalidSetting(["transitions", key], "a GitLab label cannot hold a comma");

@@ -25,6 +25,21 @@ export interface Tracker {
   tools(issue: Issue): Tool[];
   /** How a pull request on `forge` refers to the issue. */
   referenceTo(issue: Issue, forge: Forge): IssueReference;
+  /** Absent where Rostrum cannot create issues. */
+  readonly creator?: IssueCreator;
+}
+
+export interface NewIssue {
+  readonly title: string;
+  readonly body: string;
+  readonly labels: readonly string[];
+}
+
+export interface IssueCreator {
+  /** Creates an issue that is ready for work. `key` is unique and cannot be guessed. */
+  create(issue: NewIssue, key: string): Promise<Issue>;
+  /** The issue, in any state, that was created with this key at some time after `since`. */
+  find(key: string, since: number): Promise<Issue | undefined>;
 }
 
 export interface IssueComment {

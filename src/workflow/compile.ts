@@ -17,6 +17,7 @@ import type { WorkflowFiles } from "./files.ts";
 import { type LocatedSkillHook, readHooks } from "./hooks.ts";
 import { checkLanding, readLanding } from "./landing.ts";
 import { readSandbox } from "./sandbox.ts";
+import { readSchedules } from "./schedules.ts";
 import * as schema from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import { readSteps } from "./steps.ts";
@@ -74,6 +75,7 @@ export function compile(document: WorkflowDocument, files: WorkflowFiles, overri
     createReview,
     pullRequest,
     landing,
+    schedules: standalone ? [] : readSchedules(document, tracker),
     server,
     cluster: cluster === undefined ? null : reader.section(schema.clusterSchema, cluster, ["cluster"], "warning"),
     sandbox: readSandbox(document, files, { dir, steps, createReview, hooks }),
@@ -193,7 +195,7 @@ function readServer(document: WorkflowDocument): Workflow["server"] {
 
 function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkillHook | undefined): void {
   const uses = [
-    ...(["workspace", "forge", "pull_request", "landing"] as const)
+    ...(["workspace", "forge", "pull_request", "landing", "schedules"] as const)
       .filter((key) => document.get(key))
       .map((key) => ({ key, path: [key] })),
     ...(reviewHook ? [{ key: reviewHook.hook.operation, path: reviewHook.skillPath }] : []),

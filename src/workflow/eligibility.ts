@@ -14,6 +14,8 @@ export function whyIneligible(issue: Issue | null, tracker: TrackerSettings): st
   }
   const missing = tracker.requiredLabels.filter((label) => !issue.labels.includes(label));
   if (missing.length > 0) return `it lacks the required label ${missing.join(", ")}`;
+  const excluded = tracker.excludedLabels.filter((label) => issue.labels.includes(label));
+  if (excluded.length > 0) return `it has the excluded label ${excluded.join(", ")}`;
   if (tracker.allowedAuthors && (issue.author === null || !includesName(tracker.allowedAuthors, issue.author))) {
     return `its author, ${issue.author ?? "who is unknown"}, is not in \`allowed_authors\``;
   }

@@ -28,8 +28,9 @@ export function workflowJsonSchema(): JsonSchema {
     definitions: {
       agent: fromZod(agentTableSchema),
       hook: hookEntry(),
-      step: step(),
       route: fromZod(schema.routeEntrySchema),
+      schedule: { ...fromZod(schema.scheduleSchema), required: ["name", "cron", "title"] },
+      step: step(),
       tracker: tracker(),
     },
   };
@@ -61,6 +62,7 @@ function topLevelSections(): Record<schema.TopLevelKey, JsonSchema> {
     budget: fromZod(schema.budgetSchema),
     pull_request: fromZod(schema.pullRequestSchema),
     landing: fromZod(schema.landingSchema),
+    schedules: { type: "array", items: ref("schedule") },
     server: fromZod(schema.serverSchema),
     cluster: fromZod(schema.clusterSchema),
   };

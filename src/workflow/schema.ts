@@ -4,6 +4,7 @@ import { DEFAULT_HOOK_TIMEOUT_MS } from "../hooks/run-script.ts";
 import { CAUSES, MERGE_METHODS } from "../model/landing.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import { variableIn } from "../process/environment.ts";
+import { names } from "../trackers/settings.ts";
 
 export const DEFAULT_ROUNDS = 3;
 
@@ -114,6 +115,15 @@ export const sandboxSchema = z.strictObject({
   write: z.array(text).default([]).describe("Further folders that may be written."),
 });
 
+export const scheduleSchema = z.strictObject({
+  name: text.describe("What the schedule is known by, across restarts and edits."),
+  cron: text.describe("Minute, hour, day of the month, month and day of the week, such as `0 9 * * MON`."),
+  timezone: text.optional().describe("A zone such as `Europe/Berlin`; by default the machine's."),
+  title: text.describe("The issue's title."),
+  body: z.string().optional().describe("The issue's description."),
+  labels: names.describe("The issue's labels."),
+});
+
 export const clusterSchema = z.strictObject({
   address: text.default("127.0.0.1:7233").describe("The Temporal server, as `host:port` or `$NAME`."),
   namespace: text.default("default").describe("The Temporal namespace."),
@@ -202,6 +212,7 @@ export const TOP_LEVEL_KEYS = {
   budget: "What one issue may use before it is parked.",
   pull_request: "Opens a pull request on success.",
   landing: "Takes finished work through checks, reviews and conflicts until it is merged.",
+  schedules: "Issues that are created at set times.",
   server: "The dashboard and the HTTP API.",
   cluster: "Runs attempts on Temporal workers.",
 } as const;

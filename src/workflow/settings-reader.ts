@@ -97,7 +97,10 @@ export class SettingsReader {
         .map(canonicalKey)) {
         // A blank `when` means "skip". Any other safeguard with no value would be silently off, so it is an error.
         if (key === "when" && keys.includes(key)) entries.set(key, "");
-        else if (keys.includes(key) && (unknownKey === "error" || key === "allowed_authors")) {
+        else if (
+          keys.includes(key) &&
+          (unknownKey === "error" || key === "allowed_authors" || key === "excluded_labels")
+        ) {
           this.error("invalid_value", [...path, key], `\`${key}\` has no value; give it one, or remove it`, "key");
         }
       }

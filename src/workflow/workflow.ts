@@ -8,6 +8,8 @@ import type { Phase, WorkspaceRef } from "../model/record.ts";
 import type { Template } from "../model/source.ts";
 import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { TrackerSettings } from "../trackers/settings.ts";
+import type { NewIssue } from "../trackers/tracker.ts";
+import type { Timing } from "./cron.ts";
 
 /** An earlier step's output, which Rostrum adds to a prompt. */
 interface PromptAttachment {
@@ -94,6 +96,10 @@ export interface LandingSettings {
   readonly step: string | null;
 }
 
+export interface Schedule extends Timing, NewIssue {
+  readonly name: string;
+}
+
 export interface ClusterSettings {
   readonly address: string;
   readonly namespace: string;
@@ -142,6 +148,7 @@ export interface Workflow {
   readonly createReview: { readonly hook: SkillHook; readonly action: VerdictAction } | null;
   readonly pullRequest: { readonly base: string | null; readonly draft: boolean } | null;
   readonly landing: LandingSettings | null;
+  readonly schedules: readonly Schedule[];
   readonly server: {
     readonly port: number | null;
     readonly host: string;

@@ -5,6 +5,7 @@ export const RULES = {
     activeStates: ["Todo", "In Progress"],
     terminalStates: ["Done"],
     requiredLabels: [],
+    excludedLabels: [],
     allowedAuthors: null,
     transitions: { start: null, success: null, parked: null, merged: null },
   },

@@ -1,10 +1,10 @@
+import { LocalIssues, type ReviewedIssue } from "../../daemon/local-issues.ts";
 import { findIssue, localTrackerOf, type WorkflowContext } from "../../daemon/workflow-context.ts";
 import { RostrumError } from "../../model/error.ts";
 import { type Issue, normalizeName } from "../../model/issue.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
 import { askGit } from "../../process/git.ts";
 import { readStreamUpTo } from "../../process/input.ts";
-import { LocalIssues, type ReviewedIssue } from "../../steering/local-issues.ts";
 import type { Comment } from "../../store/local-issue-table.ts";
 import { type IssueDraft, LocalTracker } from "../../trackers/local.ts";
 import { withContext } from "../context.ts";
@@ -16,6 +16,8 @@ interface IssueOptions extends Options {
   readonly body?: string;
   readonly label?: readonly string[];
   readonly removeLabel?: readonly string[];
+  readonly blockedBy?: readonly string[];
+  readonly removeBlockedBy?: readonly string[];
   readonly priority?: number;
   readonly state?: string;
 }
@@ -33,6 +35,7 @@ export async function create(options: IssueOptions): Promise<ExitCode> {
     ...(await fieldsOf(options)),
     title: options.title ?? "",
     labels: options.label,
+    blockedBy: options.blockedBy,
     state: options.state,
   };
   return withWorkflow(options, async (context) =>
@@ -44,13 +47,13 @@ export async function edit(identifier: string, options: IssueOptions): Promise<E
   const fields = await fieldsOf(options);
   return withWorkflow(options, async (context) => {
     const removed = (options.removeLabel ?? []).map(normalizeName);
-    const kept = localTrackerOf(context)
-      .get(identifier)
-      .labels.filter((label) => !removed.includes(label));
-    return showSaved(
-      options,
-      await localIssues(context).edit(identifier, { ...fields, labels: [...kept, ...(options.label ?? [])] }),
-    );
+    const tracker = localTrackerOf(context);
+    const before = tracker.get(identifier);
+    const labels = [...before.labels.filter((label) => !removed.includes(label)), ...(options.label ?? [])];
+    const freed = (options.removeBlockedBy ?? []).map((blocker) => tracker.get(blocker).id);
+    const kept = before.blocked_by.flatMap(({ id }) => (id === null || freed.includes(id) ? [] : id));
+    const blockedBy = [...kept, ...(options.blockedBy ?? [])];
+    return showSaved(options, await localIssues(context).edit(identifier, { ...fields, labels, blockedBy }));
   });
 }
 
@@ -91,6 +94,9 @@ export function showIssue(identifier: string, options: Options): Promise<ExitCod
       State: issue.state,
       Labels: issue.labels.join(", "),
       Priority: issue.priority,
+      "Blocked by": issue.blocked_by
+        .map(({ identifier, state }) => `${identifier ?? "?"} (${state ?? "?"})`)
+        .join(", "),
       Branch: issue.branch,
     };
     show(options, issue, () =>

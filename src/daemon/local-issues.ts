@@ -1,5 +1,3 @@
-import { eventsForComment } from "../daemon/comments.ts";
-import { localTrackerOf, type WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost } from "../machine/host.ts";
 import { type Review, reviewOutsideRun } from "../machine/outside-run.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
@@ -9,6 +7,8 @@ import { type Issue, includesName } from "../model/issue.ts";
 import type { Env } from "../process/environment.ts";
 import type { ImportedIssue } from "../trackers/import.ts";
 import { DRAFT_STATE, type IssueDraft, type LocalTracker } from "../trackers/local.ts";
+import { eventsForComment } from "./comments.ts";
+import { localTrackerOf, type WorkflowContext } from "./workflow-context.ts";
 
 /** A local issue after `create_review`, if the workflow has one. */
 export interface ReviewedIssue {
@@ -31,12 +31,15 @@ export class LocalIssues {
     this.#signal = signal;
   }
 
-  async create(draft: IssueDraft): Promise<ReviewedIssue> {
+  /** `origin` is for an issue that no person made. */
+  async create(draft: IssueDraft, origin?: { source: string; comment: string }): Promise<ReviewedIssue> {
     const state = draft.state === undefined ? this.#tracker.readyState : this.#tracker.stateNamed(draft.state);
-    return this.#admit(
-      this.#context.store.transaction(() => this.#add(draft, state)),
-      state,
-    );
+    const issue = this.#context.store.transaction(() => {
+      const added = this.#add(draft, state, origin?.source);
+      if (origin) this.#tracker.addComment(added, "rostrum", origin.comment);
+      return added;
+    });
+    return this.#admit(issue, state);
   }
 
   async edit(identifier: string, change: Partial<IssueDraft>): Promise<ReviewedIssue> {
