@@ -3,16 +3,20 @@ import { expect, onTestFinished, test } from "vitest";
 import { createIssueTools } from "../../src/daemon/create-issue-tool.ts";
 import { ScheduleKeeper } from "../../src/daemon/schedule-keeper.ts";
 import { openWorkflowContext } from "../../src/daemon/workflow-context.ts";
+import { pausedEvent } from "../../src/model/pause.ts";
 import { openStore } from "../../src/store/store.ts";
 import { whyIneligible } from "../../src/workflow/eligibility.ts";
 import { loadWorkflowFile, requireWorkflow } from "../../src/workflow/load.ts";
-import { markdown, project } from "../support/project.ts";
+import { markdown, project, script, verdict } from "../support/project.ts";
 
 const DAILY = { name: "daily", cron: "30 2 * * *", timezone: "Europe/Berlin", title: "Tidy" };
 const { signal } = new AbortController();
 
 function load(settings) {
-  const where = project({ "WORKFLOW.md": markdown({ tracker: { kind: "local" }, ...settings }) }, { git: false });
+  const where = project(
+    { "WORKFLOW.md": markdown({ tracker: { kind: "local" }, ...settings }), "skills/clear.md": "Is it clear?" },
+    { git: false },
+  );
   return { where, ...loadWorkflowFile(join(where.dir, "WORKFLOW.md")) };
 }
 
@@ -95,4 +99,23 @@ test("`create_issue` makes at most ten drafts, which can make none", async () =>
   for (let n = 0; n < 10; n++) expect((await tool.call({ title: `Part ${n}` })).output.state).toBe("Draft");
   expect((await tool.call({ title: "More" })).success).toBe(false);
   expect(createIssueTools(context, tracker.get("R-2"), {}, signal)).toEqual([]);
+});
+
+test("a person's pause holds a schedule until it ends", async () => {
+  const { at, store } = await world();
+  await at("2027-01-01T12:00Z");
+  store.journal.append(null, pausedEvent({ cause: "person", agent: null, reason: "", until: null, interrupts: false }));
+  expect(await at("2027-01-02T12:00Z")).toEqual([]);
+  store.journal.append(null, { type: "resumed", cause: "person", agent: null });
+  expect(await at("2027-01-02T12:01Z")).toHaveLength(1);
+});
+
+test.each([
+  ["accept", "Todo"],
+  ["reject", "Draft"],
+])("when `create_review` says %s, an agent's issue is in %s", async (decision, state) => {
+  const agents = { worker: script("true"), reviewer: script(verdict(decision, "Notes")) };
+  const { tracker, context } = await world({ create_review: "clear", agents });
+  const [tool] = createIssueTools(context, tracker.create({ title: "Large" }), { PATH: process.env.PATH }, signal);
+  expect((await tool.call({ title: "Part" })).output).toMatchObject({ state, review: { decision } });
 });
