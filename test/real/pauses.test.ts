@@ -131,17 +131,20 @@ test("ten agents stop within a call each of the daily limit, and go on when it i
   const where = project(limitOf(25), { env: { ...env, TZ: "UTC" }, cli: onMovableClock() });
   for (let n = 0; n < AGENTS; n++) await where.issue(`Issue ${n}`, "--label", n % 2 ? "claude" : "codex");
 
-  async function expectStopAt(calls) {
+  /** Gives how many calls were cut off, and so never reported. `unreported` is that number from before. */
+  async function expectStopAt(calls, unreported) {
     const stopped = { paused: [{ reason: like(`is ${calls * USAGE_PER_CALL.total_tokens},`) }] };
     const issues = Array(AGENTS).fill({ standing: "ready" });
     await expect.poll(() => where.json("status"), { interval: 1000 }).toMatchObject({ ...stopped, issues });
-    const answered = model.totals.total_tokens / USAGE_PER_CALL.total_tokens;
-    expect(answered).toBeGreaterThanOrEqual(calls);
-    expect(answered).toBeLessThanOrEqual(calls + AGENTS);
+    const { issues: rows } = await where.json("status");
+    const counted = rows.reduce((sum, { usage }) => sum + usage.total_tokens, 0) / USAGE_PER_CALL.total_tokens;
+    expect(counted).toBeGreaterThanOrEqual(calls);
+    expect(model.requests.length - unreported).toBeLessThanOrEqual(calls + AGENTS);
+    return model.requests.length - counted;
   }
 
   const first = await where.serve();
-  await expectStopAt(25);
+  const unreported = await expectStopAt(25, 0);
   await first.kill("SIGKILL");
   const asked = model.requests.length;
   expect(await where.rostrum("run")).toMatchObject({ code: 1, stdout: like(/max_daily_tokens is 3000/) });
@@ -150,7 +153,7 @@ test("ten agents stop within a call each of the daily limit, and go on when it i
   expect([count(daemon, "run_started"), model.requests.length]).toEqual([0, asked]);
 
   where.write(limitOf(45));
-  await expectStopAt(45);
+  await expectStopAt(45, unreported);
 
   const beforeMidnight = model.requests.length;
   model.script = () => DONE;
