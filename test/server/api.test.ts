@@ -61,7 +61,7 @@ describe("Symphony's API", () => {
     expect(await api.get("/api/v1/r-2")).toMatchObject({ running: null, retry, last_error: error });
 
     const { rows } = await api.get("/api/spend?hours=2");
-    expect(rows).toEqual([{ hour: TIME, agent: "worker", step: "execute", cost_usd: 0, ...tokens }]);
+    expect(rows).toEqual([{ hour: TIME, agent: "worker", step: "execute", cost_usd: 0, cost_known: false, ...tokens }]);
     const metrics = await api.call("GET", "/metrics");
     expect(metrics.headers["content-type"]).toContain("version=0.0.4");
     expect(metrics.body.split("\n")).toEqual(

@@ -25,6 +25,7 @@ test("the default is the local tracker, with its transitions", () => {
       requiredLabels: [],
       allowedAuthors: null,
       comments: false,
+      excludedLabels: [],
       transitions: { start: "In Progress", success: "Review", parked: null, merged: null },
     },
   });
