@@ -20,9 +20,10 @@ import {
   summaryOf,
 } from "../scheduler/state.ts";
 import { StoreError } from "../store/database.ts";
+import { type Dispatch, noteRateLimit } from "./dispatch.ts";
 import { EventWriter } from "./event-writer.ts";
 import type { Executor } from "./execute-run.ts";
-import { claim, type Dispatch, executeRun, noteRateLimit } from "./execute-run.ts";
+import { claim, executeRun } from "./execute-run.ts";
 import { HoldKeeper } from "./hold-keeper.ts";
 import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";

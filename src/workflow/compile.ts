@@ -1,17 +1,14 @@
-import { dirname, posix } from "node:path";
+import { dirname } from "node:path";
 import { type ForgeSettings, isForgeKind } from "../forges/forge.ts";
 import type { RunnableHook } from "../hooks/declaration.ts";
-import { declares } from "../hooks/declaration.ts";
 import { readProvider } from "../http/providers.ts";
 import { digest } from "../model/fingerprint.ts";
 import { normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
-import type { WorkspaceRef } from "../model/record.ts";
 import { problemAt } from "../model/source.ts";
 import { variableIn } from "../process/environment.ts";
-import { isInRepository } from "../process/git.ts";
 import { RESERVED_NAMES } from "../template/scope.ts";
-import { resolveTracker, TRACKER_DEFAULTS, type TrackerSettings, trackerBlockSchema } from "../trackers/settings.ts";
+import { resolveTracker, type TrackerSettings, trackerBlockSchema } from "../trackers/settings.ts";
 import { AgentCatalog } from "./agent-catalog.ts";
 import type { WorkflowFiles } from "./files.ts";
 import { type LocatedSkillHook, readHooks } from "./hooks.ts";
@@ -23,6 +20,7 @@ import type { SettingsReader } from "./settings-reader.ts";
 import { readSteps } from "./steps.ts";
 import type { Step, Workflow } from "./workflow.ts";
 import { keyOrAlias, type WorkflowDocument } from "./workflow-document.ts";
+import { readWorkspace, refuseCommits, warnOfUnusedHooks } from "./workspace.ts";
 
 /** Builds the `Workflow`. A wrong setting is reported and replaced by its default, so that checking can go on. */
 export function compile(document: WorkflowDocument, files: WorkflowFiles, overrides: JsonObject): Workflow {
@@ -203,83 +201,6 @@ function refuseIssueSettings(document: WorkflowDocument, reviewHook: LocatedSkil
   for (const { key, path } of uses) {
     const message = `\`${key}\` is for issues, and a file with steps and no tracker is standalone; add a \`tracker\`, such as \`tracker: { kind: local }\``;
     document.reader.error("needs_tracker", path, message, "key");
-  }
-}
-
-/** `branchKey` is the key, if any, that needs each issue to have a branch. */
-function readWorkspace(
-  document: WorkflowDocument,
-  tracker: TrackerSettings,
-  hooks: readonly RunnableHook[],
-  branchKey: "pull_request" | "landing" | null,
-): Workflow["workspace"] {
-  const { reader } = document;
-  const written = reader.section(schema.workspaceSchema, document.get("workspace"), ["workspace"], "warning");
-  const dir = dirname(reader.source.file.path);
-  const inGit = isInRepository(dir);
-  const userMakesWorkspace = written.root !== undefined || declares(hooks, "after_create");
-  const defaultMode =
-    (branchKey || (TRACKER_DEFAULTS[tracker.kind]?.prefersWorktrees && inGit)) && !userMakesWorkspace
-      ? "worktree"
-      : "directory";
-  const mode = written.mode ?? defaultMode;
-  if (mode === "worktree" && !inGit) {
-    const message = `${dir} is not in a git repository, which \`worktree\` mode needs; run \`git init\` and commit, or use \`mode: directory\``;
-    reader.error("not_a_repository", written.mode || !branchKey ? ["workspace", "mode"] : [branchKey], message);
-  }
-  if (branchKey && mode !== "worktree") {
-    const verb = branchKey === "landing" ? "merges" : "pushes";
-    const message = `\`${branchKey}\` ${verb} the issue's branch, so it needs \`workspace: { mode: worktree }\``;
-    reader.error("conflicting_keys", [branchKey], message, "key");
-  }
-  const copy = readCopy(reader, written.copy ?? [], mode, inGit);
-  return {
-    mode,
-    root: written.root ?? null,
-    base: written.base ?? "HEAD",
-    baseDeclared: written.base !== undefined,
-    copy,
-  };
-}
-
-function readCopy(
-  reader: SettingsReader,
-  written: string | string[],
-  mode: WorkspaceRef["mode"],
-  inGit: boolean,
-): string[] {
-  const path = ["workspace", "copy"];
-  const patterns = [written].flat();
-  if (patterns.length > 0 && (mode === "in_place" || !inGit)) {
-    const why = inGit ? "`in_place` mode makes no workspace" : "the workflow is not in a git repository";
-    reader.error(
-      "conflicting_keys",
-      path,
-      `\`copy\` brings files from your git checkout into a new workspace, and ${why}`,
-      "key",
-    );
-  }
-  for (const [index, pattern] of patterns.entries()) {
-    if (!/^[/~]|(^|\/)\.(\.|git)(\/|$)|\0/.test(pattern)) continue;
-    const message = `\`${pattern}\` is not among the checkout's files; write a path from its top folder, or copy it in \`after_create\``;
-    reader.error("invalid_value", Array.isArray(written) ? [...path, index] : path, message);
-  }
-  return patterns.map((pattern) => posix.normalize(pattern));
-}
-
-function refuseCommits({ problems }: SettingsReader, steps: readonly Step[]): void {
-  for (const { name, action } of steps) {
-    if (action.kind !== "run" || !action.commits) continue;
-    const message = `the step ${name} has \`commit: true\`, but Rostrum commits only with \`workspace: { mode: worktree }\``;
-    problems.push(problemAt(action.script.span, { severity: "error", code: "conflicting_keys", message }));
-  }
-}
-
-function warnOfUnusedHooks(reader: SettingsReader, hooks: readonly RunnableHook[]): void {
-  for (const { operation, script } of hooks) {
-    if (operation !== "after_create" && operation !== "before_remove") continue;
-    const message = `\`${operation}\` never runs, since this workflow works in its own folder, which is neither made nor removed`;
-    reader.problems.push(problemAt(script.span, { severity: "warning", code: "unused_hook", message }));
   }
 }
 
