@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { play, scenarios, seeded, startWorld } from "../support/git-scenario.ts";
 
-const SLOW_MACHINE_MS = 600_000;
+/** A stage runs two batches for each of its git calls. */
+const SLOW_MACHINE_MS = 1_800_000;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** One issue's life. Each stage goes on from the one before it, and ends in the batch that is crashed. */
