@@ -143,7 +143,7 @@ export function remoteOf(find: () => Promise<string>, user: string, token: Token
 }
 
 /** The login is passed to git as settings in variables, after any that the operator's environment holds. */
-function gitRemote(url: string, { user, password }: { user: string; password: string }, env: Env): GitRemote {
+export function gitRemote(url: string, { user, password }: { user: string; password: string }, env: Env): GitRemote {
   const settings = [
     // An empty header drops those that the user's own configuration would add.
     [`http.${url}.extraHeader`, ""],
