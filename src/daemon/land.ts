@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { MergeAnswer, Requests } from "../forges/requests.ts";
+import type { HookEvent, PayloadOf } from "../hooks/events.ts";
 import { isPermanentFailure } from "../http/errors.ts";
 import type { Host } from "../machine/host.ts";
 import { queueObservers } from "../machine/ports.ts";
@@ -158,8 +159,7 @@ export class Look {
   }
 
   #end(state: "merged" | "closed", commit: string | null): void {
-    const { context, host } = this.#options;
-    const { workflow, store } = context;
+    const { workflow, store } = this.#options.context;
     const before = store.journal.recordOrNew(this.#issue);
     if (before.landing?.state === state) return;
     const accepted = before.landing?.accepted && workflow.tracker.kind === "local" ? DONE_STATE : null;
@@ -169,14 +169,14 @@ export class Look {
       if (to !== null)
         this.#emit({ type: "write_pending", write: { kind: "move", to, merged: true }, failures: 0, due_at: 0 });
     });
-    if (state !== "merged") return;
+    if (state === "merged") this.#observe("merged", { commit, url: before.pull_request });
+  }
+
+  #observe<E extends HookEvent>(event: E, payload: PayloadOf<E>): void {
+    const { workflow, store } = this.#options.context;
     const record = store.journal.recordOrNew(this.#issue);
-    queueObservers(host, {
-      context: { workflow, issue: this.#issue, record, batchId: null, step: null },
-      event: "merged",
-      payload: { commit, url: record.pull_request },
-      emit: this.#emit,
-    });
+    const context = { workflow, issue: this.#issue, record, batchId: null, step: null };
+    queueObservers(this.#options.host, { context, event, payload, emit: this.#emit });
   }
 
   async #startRound(due: RoundDue, work: OpenWork): Promise<void> {
@@ -203,10 +203,7 @@ export class Look {
     const reason = `landing.max_rounds is ${settings.maxRounds}, and the work has come back again for ${spent}`;
     const standing = { kind: "parked", reason, public_reason: reason, fingerprint: null, workflow_digest: "" } as const;
     this.#storeIfComplete(round, { type: "standing_set", standing });
-    const record = store.journal.recordOrNew(this.#issue);
-    if (record.standing.kind !== "parked") return;
-    const context = { workflow, issue: this.#issue, record, batchId: null, step: null };
-    queueObservers(this.#options.host, { context, event: "parked", payload: { reason }, emit: this.#emit });
+    if (store.journal.recordOrNew(this.#issue).standing.kind === "parked") this.#observe("parked", { reason });
   }
 
   #recheck(action: LandingAction, { head }: OpenWork): EventPayload {
