@@ -19,7 +19,7 @@ import type { Usage } from "./usage.ts";
 
 /**
  * The fields of each event, by its type. Events are stored and shown to programs, so fields are only ever added.
- * A new event also needs its row in `event-table.ts`.
+ * A new event also needs its row in `event-rows/`.
  */
 interface Fields {
   // A run, in the order in which things happen.
