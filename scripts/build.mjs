@@ -11,7 +11,17 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const codeOnly = process.argv.includes("--code-only");
 
 /** Every start needs these, and one file loads much faster than their hundreds. The rest load on demand. */
-const INLINED = ["commander", "fastest-levenshtein", "liquidjs", "smol-toml", "unbash", "yaml", "zod"];
+const INLINED = [
+  "commander",
+  "eslint-visitor-keys",
+  "fastest-levenshtein",
+  "liquidjs",
+  "smol-toml",
+  "toml-eslint-parser",
+  "unbash",
+  "yaml",
+  "zod",
+];
 
 function tool(name, ...args) {
   execFileSync(join("node_modules", ".bin", name), args, { stdio: "inherit" });

@@ -7,6 +7,7 @@ import type { Json } from "../model/json.ts";
 import { isMap } from "../model/json.ts";
 import type { KeyPath, Problem } from "../model/problem.ts";
 import { problemAt, type SourceFile, type Span, type Template } from "../model/source.ts";
+import { type Entry, outlineToml, type Range } from "./toml-outline.ts";
 
 export type Format = "markdown" | "yaml" | "toml";
 
@@ -126,7 +127,7 @@ function keepTrackerNumbersAsText(tree: YAML.Document): void {
 export function parseTomlSettings(file: SourceFile): ParsedSettings | Problem[] {
   try {
     const data = JSON.parse(JSON.stringify(parseToml(file.text)));
-    return { file, data, locate: (path, part) => locateInToml(file, path, part) };
+    return { file, data, locate: tomlLocator(file) };
   } catch (error) {
     const { line, column } = error instanceof TomlError ? error : { line: 1, column: 1 };
     const offset = file.text.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, column - 1);
@@ -134,26 +135,43 @@ export function parseTomlSettings(file: SourceFile): ParsedSettings | Problem[] 
   }
 }
 
-/** The TOML parser keeps no positions, so each key on the path is looked for after the one before it. */
-function locateInToml(file: SourceFile, path: KeyPath, part: "key" | "value"): Span {
-  // Comments are blanked so that a key named in one is not taken for the real one.
-  const text = file.text.replace(/^[ \t]*#.*/gm, (comment) => " ".repeat(comment.length));
-  let key: Span = { file, offset: 0, length: 0 };
-  const next = (name: string, before = "(?<=^|[\\s.,{[\"'])", after = "(?=[\"']?[ \\t]*[=.\\]])"): boolean => {
-    const pattern = new RegExp(before + name.replace(/[^\w-]/g, "\\$&").replace(/[-_]/g, "[-_]") + after, "gi");
-    pattern.lastIndex = key.offset + key.length;
-    const match = pattern.exec(text);
-    if (match) key = { file, offset: match.index, length: name.length };
-    return match !== null;
+/** The positions are read when the first is asked for, which for a sound `agents.toml` is never. */
+function tomlLocator(file: SourceFile): ParsedSettings["locate"] {
+  let root: KeyTree | undefined;
+  return (path, part) => {
+    root ??= keyTree(file.text);
+    let node: KeyTree | undefined = root;
+    let key: Range = [0, 0];
+    for (const segment of path) {
+      const children: KeyTree["children"] = node?.children ?? new Map();
+      const name = String(segment);
+      node = children.get(name) ?? [...children].find(([other]) => canonicalKey(other) === canonicalKey(name))?.[1];
+      key = node?.entry?.key ?? node?.entry?.value ?? key;
+    }
+    const [start, end] = (part === "value" && node?.entry?.value) || key;
+    return { file, offset: start, length: end - start };
   };
-  for (const [depth, segment] of path.entries()) {
-    if (typeof segment === "string" && !next(segment)) return key;
-    // The entries of a list of tables each repeat its header.
-    for (let count = 0; count < Number(segment); count++) next(String(path[depth - 1]), "(?<=[.[])", "(?=\\]\\])");
+}
+
+/** Each key's first mention, with the keys and items below it. */
+interface KeyTree {
+  readonly entry?: Entry;
+  readonly children: Map<string, KeyTree>;
+}
+
+function keyTree(toml: string): KeyTree {
+  const root: KeyTree = { children: new Map() };
+  const entries = outlineToml(toml);
+  // Only smol-toml accepts a date such as 30 February. Such a file still loads, with its problems at its start.
+  for (const entry of Array.isArray(entries) ? entries : []) {
+    let node = root;
+    for (const name of entry.path.map(String)) {
+      const child = node.children.get(name) ?? { entry, children: new Map() };
+      node.children.set(name, child);
+      node = child;
+    }
   }
-  const end = key.offset + key.length;
-  const equals = part === "value" ? /^["']?[ \t]*=[ \t]*/.exec(text.slice(end)) : null;
-  return equals ? { file, offset: end + equals[0].length, length: text.length - end - equals[0].length } : key;
+  return root;
 }
 
 interface Markdown {
