@@ -1,7 +1,7 @@
 // What happens on a machine outside any run: a review of a new issue, a trial of hooks, hooks with no issue, and cleanup.
 import { randomUUID } from "node:crypto";
 import { declares } from "../hooks/declaration.ts";
-import { HOOK_EVENTS, type HookEvent, hasIssue, type PayloadOf } from "../hooks/events.ts";
+import { type HookEvent, hasIssue, type PayloadOf, samplePayload } from "../hooks/events.ts";
 import { type HookInvocation, runHooks } from "../hooks/run-hooks.ts";
 import { messageOf } from "../model/error.ts";
 import type { Emit, EventOf } from "../model/event.ts";
@@ -92,7 +92,7 @@ export async function tryHooks(
     if (event.type === "hook_finished") hooks.push(event);
     if (event.type === "warning") errors.push(event.message);
   };
-  const call = { context: { ...subject, batchId: null, step: null }, event, payload: HOOK_EVENTS[event].payload, emit };
+  const call = { context: { ...subject, batchId: null, step: null }, event, payload: samplePayload(event), emit };
   const invocationOn = (owned: Host): HookInvocation =>
     hasIssue(event) ? hookInvocation(owned, call) : invocationWithoutIssue(owned, { ...call, ...call.context });
   const portBlock = new RunPortBlock(emit);

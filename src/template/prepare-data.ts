@@ -57,7 +57,7 @@ export function withDefaults(context: Scope): Scope {
  * `native_ref` differs from issue to issue. Both are left open, so that a guarded use of them is not reported.
  */
 export function shapeOfData(data: Scope): Shape {
-  return inferShape(isMap(data.issue) ? { ...data, issue: { ...data.issue, native_ref: null } } : data, ANY);
+  return inferShape(isMap(data.issue) ? { ...data, issue: { ...data.issue, native_ref: null } } : data, () => ANY);
 }
 
 /** A value as it appears in a prompt or a command. */

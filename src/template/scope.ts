@@ -1,6 +1,6 @@
 import type { Issue } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
-import { ANY, listOf, mapOf, SCALAR, type Shape, shapeOf } from "./shape.ts";
+import { ANY, listOf, mapOf, type Shape, scalar, shapeOf } from "./shape.ts";
 
 export { type Shape, shapeOf } from "./shape.ts";
 
@@ -18,42 +18,68 @@ export const RUN_VARIABLES: readonly string[] = [...PLAIN_VARIABLES, "port"].map
   (name) => `ROSTRUM_${name.toUpperCase()}`,
 );
 
-const ISSUE_FIELDS: Record<keyof Issue | "body", Shape> = {
-  id: SCALAR,
-  identifier: SCALAR,
-  number: SCALAR,
-  title: SCALAR,
-  description: SCALAR,
-  body: SCALAR,
-  state: SCALAR,
-  priority: SCALAR,
-  labels: listOf(mapOf({ name: SCALAR })),
-  blocked_by: listOf(mapOf({ id: SCALAR, identifier: SCALAR, state: SCALAR })),
-  author: SCALAR,
-  assignee_id: SCALAR,
-  branch_name: SCALAR,
-  url: SCALAR,
-  dispatchable: SCALAR,
-  created_at: SCALAR,
-  updated_at: SCALAR,
-  native_ref: ANY,
+const IDENTIFIED = {
+  id: scalar("text", "The tracker's own id of the issue."),
+  identifier: scalar("text", "The name that people use for the issue, such as `ENG-12`."),
+  state: scalar("text", "The issue's state in the tracker."),
 };
 
-const STEP = mapOf({ status: SCALAR, output: SCALAR });
+const LABEL = mapOf(
+  { name: scalar("text", "The label's name, in lower case.") },
+  "It prints and compares as its name.",
+);
+
+const ISSUE_FIELDS: Record<keyof Issue | "body", Shape> = {
+  id: IDENTIFIED.id,
+  identifier: IDENTIFIED.identifier,
+  number: scalar("number or null", "The issue's number, if it has one."),
+  title: scalar("text", "The issue's title."),
+  description: scalar("text or null", "The issue's text; null when empty."),
+  body: scalar("text or null", "The same as `description`."),
+  state: IDENTIFIED.state,
+  priority: scalar("number or null", "The issue's priority, a whole number."),
+  labels: listOf({ ...LABEL, type: "label" }, "The issue's labels, in lower case."),
+  blocked_by: listOf(mapOf(IDENTIFIED, "An issue that blocks this one."), "The issues that block this one."),
+  author: scalar("text or null", "Who wrote the issue."),
+  assignee_id: scalar("text or null", "The tracker's id of the person to whom the issue is assigned."),
+  branch_name: scalar("text or null", "The branch that the tracker names for the issue."),
+  url: scalar("text or null", "The issue's address in the tracker."),
+  dispatchable: scalar("boolean", "False when a rule of the tracker holds the issue back."),
+  created_at: scalar("text or null", "When the issue was made, as an ISO 8601 time."),
+  updated_at: scalar("text or null", "When the issue last changed, as an ISO 8601 time."),
+  native_ref: { ...ANY, meaning: "The tracker's own references, or null. Its fields are not checked ahead of a run." },
+};
+
+const STEP = mapOf(
+  {
+    status: scalar("text or null", "How the step ended; null if it has not run."),
+    output: scalar("text or null", "The agent's last reply, the verdict's notes, or what the command printed."),
+  },
+  "The result of an earlier step.",
+);
 
 const BUILT_IN = {
-  task_id: SCALAR,
-  task_title: SCALAR,
-  task_status: SCALAR,
-  workspace_path: SCALAR,
-  batch_id: SCALAR,
-  engine: SCALAR,
-  workflow_dir: SCALAR,
-  issue: mapOf(ISSUE_FIELDS),
-  feedback: SCALAR,
-  attempt: mapOf({ number: SCALAR, prior_failure_reason: SCALAR }),
-  phase: SCALAR,
-  steps: mapOf({}),
+  task_id: scalar("text", "The issue's identifier. In a standalone workflow, the step's name."),
+  task_title: scalar("text", "The issue's title. In a standalone workflow, the step's name."),
+  task_status: scalar("text or null", "The issue's state; null in a standalone workflow."),
+  workspace_path: scalar("text or null", "The absolute path of the workspace; null where there is none yet."),
+  batch_id: scalar("text or null", "The batch's id; null outside a `rostrum run` over issues."),
+  engine: scalar("text", "`react` or `plan`."),
+  workflow_dir: scalar("text", "The folder of the workflow file."),
+  issue: mapOf(ISSUE_FIELDS, "The issue that is being worked on."),
+  feedback: scalar("text or null", "What people have said through Rostrum since the last attempt."),
+  attempt: {
+    ...mapOf(
+      {
+        number: scalar("number", "1 on the first try, then 2, 3, …"),
+        prior_failure_reason: scalar("text or null", "Why the last try failed or was rejected."),
+      },
+      "By itself, null on the first try and then 1, 2, …, so it is true on a retry.",
+    ),
+    type: "number or null, with fields",
+  },
+  phase: scalar("text", "`plan`, `review`, `execute` or `verify`."),
+  steps: mapOf({}, "The results of the earlier steps, by name."),
 } satisfies Record<string, Shape>;
 
 /** The names that a variable of the user's may not have. */
@@ -67,16 +93,16 @@ interface ScopeDescription {
   readonly vars: JsonObject;
   readonly earlierSteps: readonly string[];
   readonly laterSteps: readonly string[];
-  /** A sample of a hook's payload. */
-  readonly payload?: JsonObject;
+  /** The fields of a hook's payload. */
+  readonly payload?: Readonly<Record<string, Shape>>;
 }
 
 export function describeScope(description: ScopeDescription): Shape {
   const { hasIssue, whyNoIssue, vars, earlierSteps, laterSteps, payload } = description;
-  const declared = Object.entries({ ...payload, ...vars }).map(([name, sample]) => [name, shapeOf(sample)] as const);
-  const fields = new Map<string, Shape>([...declared, ...Object.entries(BUILT_IN)]);
+  const declared = Object.entries(vars).map(([name, value]) => [name, shapeOf(value)] as const);
+  const fields = new Map<string, Shape>([...Object.entries(payload ?? {}), ...declared, ...Object.entries(BUILT_IN)]);
   fields.set("steps", {
-    kind: "map",
+    ...BUILT_IN.steps,
     fields: new Map(earlierSteps.map((name) => [name, STEP])),
     withheld: new Map(laterSteps.map((name) => [name, `step \`${name}\` has not run yet`])),
   });

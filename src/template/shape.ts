@@ -3,9 +3,20 @@ import { nearest } from "../model/problem.ts";
 
 /** What is known of a value before it exists: enough to tell a field from a typo. */
 export type Shape =
-  { readonly kind: "any" } | { readonly kind: "scalar" } | { readonly kind: "list"; readonly item: Shape } | MapShape;
+  | (Described & { readonly kind: "any" })
+  | (Described & { readonly kind: "scalar" })
+  | (Described & { readonly kind: "list"; readonly item: Shape })
+  | MapShape;
 
-interface MapShape {
+/** What an editor shows of a value. */
+interface Described {
+  /** In words, such as "text or null". */
+  readonly type?: string;
+  /** Markdown. */
+  readonly meaning?: string;
+}
+
+interface MapShape extends Described {
   readonly kind: "map";
   readonly fields: ReadonlyMap<string, Shape>;
   /** Names that exist elsewhere, each with why it cannot be used here. */
@@ -17,29 +28,44 @@ interface MapShape {
 export const ANY: Shape = { kind: "any" };
 export const SCALAR: Shape = { kind: "scalar" };
 
-export function listOf(item: Shape): Shape {
-  return { kind: "list", item };
+export function scalar(type: string, meaning: string): Shape {
+  return { kind: "scalar", type, meaning };
 }
 
-export function mapOf(fields: Readonly<Record<string, Shape>>): MapShape {
-  return { kind: "map", fields: new Map(Object.entries(fields)) };
+export function listOf(item: Shape, meaning?: string): Shape {
+  return { kind: "list", item, meaning };
+}
+
+export function mapOf(fields: Readonly<Record<string, Shape>>, meaning?: string): MapShape {
+  return { kind: "map", fields: new Map(Object.entries(fields)), meaning };
 }
 
 export function shapeOf(sample: Json): Shape {
-  return inferShape(sample, SCALAR);
+  return inferShape(sample, (leaf) => ({ kind: "scalar", type: typeOfLeaf(leaf) }));
 }
 
-/** The shape of `value`, with `leaf` for all that is neither a list nor a map. */
-export function inferShape(value: unknown, leaf: Shape): Shape {
+function typeOfLeaf(leaf: unknown): string {
+  if (leaf === null) return "null";
+  return typeof leaf === "string" ? "text" : typeof leaf;
+}
+
+/** The type in words. */
+export function typeOf(shape: Shape): string {
+  return shape.type ?? { any: "any value", scalar: "single value", list: "list", map: "map" }[shape.kind];
+}
+
+/** The shape of `value`, with what `leaf` gives for all that is neither a list nor a map. */
+export function inferShape(value: unknown, leaf: (value: unknown) => Shape): Shape {
   if (Array.isArray(value)) {
     return listOf(value.length === 0 ? ANY : value.map((item) => inferShape(item, leaf)).reduce(unionOf));
   }
-  if (!isMap(value)) return leaf;
+  if (!isMap(value)) return leaf(value);
   return { kind: "map", fields: new Map(Object.entries(value).map(([key, field]) => [key, inferShape(field, leaf)])) };
 }
 
 /** A shape that has whatever `a` or `b` has. */
 export function unionOf(a: Shape, b: Shape): Shape {
+  if (a.kind === "scalar" && b.kind === "scalar" && a.type !== b.type) return SCALAR;
   if (a === b || b.kind === "scalar") return a;
   if (a.kind === "scalar") return b;
   if (a.kind === "list" && b.kind === "list") return listOf(unionOf(a.item, b.item));

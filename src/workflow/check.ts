@@ -1,62 +1,21 @@
 import { abilitiesOf } from "../agents/settings.ts";
-import { HOOK_EVENTS, hasIssue, isKnownOperation } from "../hooks/events.ts";
-import type { JsonObject } from "../model/json.ts";
-import { problemAt, spanWithin, type Template } from "../model/source.ts";
-import type { TemplateProblem } from "../template/errors.ts";
+import { problemAt, spanWithin } from "../model/source.ts";
 import { checkPrompt } from "../template/prompt.ts";
-import { describeScope, type Shape } from "../template/scope.ts";
 import { checkScript } from "../template/shell.ts";
 import { checkWhen } from "../template/when.ts";
 import type { SettingsReader } from "./settings-reader.ts";
+import { templateUses } from "./template-uses.ts";
 import { agentsOf, type Workflow } from "./workflow.ts";
 
-type Checker = (source: string, shape: Shape) => TemplateProblem[];
+const CHECKERS = { prompt: checkPrompt, script: checkScript, condition: checkWhen };
 
 /** Checks every prompt, script and condition against what will be in scope when it is rendered. */
 export function checkTemplates(workflow: Workflow, { problems }: SettingsReader): void {
-  const names = workflow.steps.map(({ name }) => name);
-  const shapeAfter = (stepsRun: number, payload?: JsonObject): Shape =>
-    describeScope({
-      hasIssue: !workflow.standalone,
-      vars: workflow.vars,
-      earlierSteps: names.slice(0, stepsRun),
-      laterSteps: names.slice(stepsRun),
-      payload,
-    });
-  const check = (checker: Checker, shape: Shape, ...templates: (Template | null)[]): void => {
-    for (const template of templates) {
-      if (template === null || template.literal) continue;
-      for (const { code, message, offset, length } of checker(template.text, shape)) {
-        problems.push(problemAt(spanWithin(template, offset, length), { severity: "error", code, message }));
-      }
+  for (const { template, language, scope } of templateUses(workflow)) {
+    if (template.literal) continue;
+    for (const { code, message, offset, length } of CHECKERS[language](template.text, scope)) {
+      problems.push(problemAt(spanWithin(template, offset, length), { severity: "error", code, message }));
     }
-  };
-
-  for (const [index, { action, when, skipIf }] of workflow.steps.entries()) {
-    const shape = shapeAfter(index);
-    check(checkWhen, shape, when);
-    if (action.kind !== "run") check(checkWhen, shape, ...(action.route ?? []).map((entry) => entry.when));
-    check(checkPrompt, shape, ...skipIf.flatMap(({ path, text }) => [path, text]));
-    if (action.kind !== "run") check(checkPrompt, shape, ...action.parts);
-    if (action.kind !== "prompt") check(checkScript, shape, action.script);
-  }
-  check(checkPrompt, shapeAfter(0), ...(workflow.createReview?.action.parts ?? []));
-  for (const { operation, script, condition } of workflow.hooks) {
-    if (!isKnownOperation(operation)) continue;
-    const { class: kind, payload } = HOOK_EVENTS[operation];
-    const fields = { event: operation, ...payload };
-    const shape = hasIssue(operation)
-      ? shapeAfter(kind === "gate" ? 0 : names.length, fields)
-      : describeScope({
-          hasIssue: false,
-          whyNoIssue: `\`${operation}\` concerns the whole workflow, and has no issue`,
-          vars: workflow.vars,
-          earlierSteps: [],
-          laterSteps: [],
-          payload: fields,
-        });
-    check(checkWhen, shape, condition);
-    check(checkScript, shape, script);
   }
 }
 

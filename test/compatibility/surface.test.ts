@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program.ts";
-import { HOOK_EVENTS } from "../../src/hooks/events.ts";
+import { HOOK_EVENTS, isKnownOperation, samplePayload } from "../../src/hooks/events.ts";
 import { PROVIDERS, providerKeys } from "../../src/http/providers.ts";
 import * as library from "../../src/index.ts";
 import { createApp } from "../../src/server/routes.ts";
@@ -60,7 +60,9 @@ const SURFACE = {
     .slice(1)
     .map((name) => name.slice(1)),
   routes: createApp({}).routes.flatMap(({ method, path }) => (method === "ALL" ? [] : `${method} ${path}`)),
-  payloads: Object.entries(HOOK_EVENTS).flatMap(([event, { payload }]) => fieldsOf(payload, event)),
+  payloads: Object.keys(HOOK_EVENTS)
+    .filter(isKnownOperation)
+    .flatMap((event) => fieldsOf(samplePayload(event), event)),
   events: [
     ...read("../../src/model/event.ts")
       .match(/^interface Fields \{.*?^\}/ms)[0]

@@ -1,10 +1,18 @@
 import { normalizeIssue } from "../../src/model/issue.ts";
-import { buildScope, describeScope } from "../../src/template/scope.ts";
+import { buildScope, describeScope, shapeOf } from "../../src/template/scope.ts";
 
 export const VARS = { env: "prod", force: false, tool: "echo", team: [{ name: "web", lead: { login: "a" } }] };
 
-export function shapeFor(overrides = {}) {
-  return describeScope({ hasIssue: true, vars: VARS, earlierSteps: ["fix"], laterSteps: ["deploy"], ...overrides });
+export function shapeFor({ payload = {}, ...overrides } = {}) {
+  const shapes = Object.fromEntries(Object.entries(payload).map(([name, sample]) => [name, shapeOf(sample)]));
+  return describeScope({
+    hasIssue: true,
+    vars: VARS,
+    earlierSteps: ["fix"],
+    laterSteps: ["deploy"],
+    payload: shapes,
+    ...overrides,
+  });
 }
 
 export function issueWith(fields = {}) {

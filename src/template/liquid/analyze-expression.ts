@@ -11,6 +11,7 @@ import {
   mapOf,
   SCALAR,
   type Shape,
+  scalar,
   unionOf,
 } from "../shape.ts";
 import { parseProblem, rangeOf, TOLERANT } from "./engine.ts";
@@ -100,9 +101,20 @@ function member(holder: ExpressionInfo, key: string | number, isRoot: boolean): 
   return shape && { shape, ...(holder.path !== undefined && { path: joinPath(holder.path, key) }) };
 }
 
+const SIZE = scalar("number", "How many items, fields or characters it has.");
+
+/** The fields that Liquid gives a value, besides the value's own. */
+export function pseudoFields(shape: Shape): Map<string, Shape> {
+  const fields = new Map([["size", SIZE]]);
+  if (shape.kind !== "map") fields.set("length", SIZE);
+  if (shape.kind !== "list") return fields;
+  for (const end of ["first", "last"])
+    fields.set(end, { ...shape.item, meaning: `The ${end} item; null if there is none.` });
+  return fields;
+}
+
 function pseudoField(shape: Shape, key: string | number): Shape | undefined {
-  if (key === "size" || (key === "length" && shape.kind !== "map")) return SCALAR;
-  return shape.kind === "list" && (key === "first" || key === "last") ? shape.item : undefined;
+  return pseudoFields(shape).get(String(key));
 }
 
 function analyzeFilter({ name, args }: Filter, input: Shape, span: () => TextRange, context: AnalysisContext): Shape {

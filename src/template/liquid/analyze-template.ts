@@ -1,6 +1,6 @@
 import { AssignTag, ForTag, TablerowTag, type Template, type Token, TypeGuards, toValueSync, Value } from "liquidjs";
 import { inSourceOrder, type TemplateProblem } from "../errors.ts";
-import { ANY, listOf, mapOf, SCALAR, type Shape, unionOf } from "../shape.ts";
+import { ANY, listOf, mapOf, SCALAR, type Shape, scalar, unionOf } from "../shape.ts";
 import { type AnalysisContext, analyzeToken, analyzeValue, type ExpressionInfo } from "./analyze-expression.ts";
 import { parseProblem, rangeOf, TOLERANT } from "./engine.ts";
 
@@ -13,20 +13,35 @@ export interface TemplateAnalysis {
 
 interface Walk extends AnalysisContext {
   readonly locals: Map<string, ExpressionInfo>;
+  /** Told of each node before it is analyzed. */
+  readonly onNode?: (node: Template) => void;
 }
 
-const LOOP_FIELDS = Object.fromEntries(
-  ["index", "index0", "rindex", "rindex0", "first", "last", "length", "name"].map((name) => [name, SCALAR]),
+const LOOP_FIELDS = {
+  index: scalar("number", "The item's position, from 1."),
+  index0: scalar("number", "The item's position, from 0."),
+  rindex: scalar("number", "The item's position from the end, down to 1."),
+  rindex0: scalar("number", "The item's position from the end, down to 0."),
+  first: scalar("boolean", "Whether this is the first item."),
+  last: scalar("boolean", "Whether this is the last item."),
+  length: scalar("number", "How many items the loop has."),
+  name: scalar("text", "The loop's variable and its list, as written."),
+};
+const FORLOOP = mapOf(
+  { ...LOOP_FIELDS, parentloop: { ...ANY, meaning: "The `forloop` of the loop around this one." } },
+  "Where the loop stands.",
 );
-const FORLOOP = mapOf({ ...LOOP_FIELDS, parentloop: ANY });
-const TABLEROWLOOP = mapOf({
-  ...LOOP_FIELDS,
-  row: SCALAR,
-  col: SCALAR,
-  col0: SCALAR,
-  col_first: SCALAR,
-  col_last: SCALAR,
-});
+const TABLEROWLOOP = mapOf(
+  {
+    ...LOOP_FIELDS,
+    row: scalar("number", "The row, from 1."),
+    col: scalar("number", "The column, from 1."),
+    col0: scalar("number", "The column, from 0."),
+    col_first: scalar("boolean", "Whether this is the first column."),
+    col_last: scalar("boolean", "Whether this is the last column."),
+  },
+  "Where the loop stands in its table.",
+);
 
 /** A name that a loop assigns further down. */
 const PENDING: ExpressionInfo = { shape: ANY };
@@ -47,6 +62,17 @@ export function analyzeParsed(templates: readonly Template[], scope: Shape): Tem
   return { problems: inSourceOrder(walk.problems), used: walk.used };
 }
 
+/** The template's own variables that are in reach of the node that starts at `offset`. */
+export function localsAt(source: string, offset: number, scope: Shape): ReadonlyMap<string, ExpressionInfo> {
+  const locals = new Map<string, ExpressionInfo>();
+  let found = new Map(locals);
+  const onNode = ({ token }: Template): void => {
+    if (token.begin === offset) found = new Map(locals);
+  };
+  visitAll(TOLERANT.parse(source), { scope, locals, problems: [], used: new Set(), onNode }, false);
+  return found;
+}
+
 /** The names that `assign`, `capture` and the counters give a value, at any depth. */
 export function assignedIn(templates: readonly Template[]): string[] {
   return templates.flatMap((template) => [...namesSetBy(template), ...assignedIn(childrenOf(template))]);
@@ -62,6 +88,7 @@ function childrenOf(template: Template): Template[] {
 
 function visitAll(templates: readonly Template[], walk: Walk, inBranch: boolean): void {
   for (const template of templates) {
+    walk.onNode?.(template);
     if (template instanceof ForTag || template instanceof TablerowTag) visitLoop(template, walk);
     else if (template.arguments || template.children || template.localScope) visit(template, walk, inBranch);
   }

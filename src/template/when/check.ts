@@ -23,6 +23,11 @@ export function findProblems(condition: Node, scope: Shape): TemplateProblem[] {
   return inSourceOrder(problems);
 }
 
+/** What is known of an expression's value. */
+export function shapeOfExpression(expression: Node, scope: Shape): Shape {
+  return visit(expression, { scope, problems: [], guarded: [] });
+}
+
 function visit(node: Node, walk: Walk): Shape {
   switch (node.kind) {
     case "name":
