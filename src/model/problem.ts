@@ -21,6 +21,12 @@ export function isError(problem: Problem): boolean {
   return problem.severity === "error";
 }
 
+export function distinctProblems(problems: readonly Problem[]): Problem[] {
+  return [
+    ...new Map(problems.map((each) => [`${each.file}:${each.line}:${each.column}:${each.message}`, each])).values(),
+  ];
+}
+
 /** The known name that `name` is most likely a misspelling of. */
 export function nearest(name: string, known: Iterable<string>): string | undefined {
   let best: string | undefined;
@@ -38,7 +44,13 @@ export function didYouMean(name: string, known: Iterable<string>): string {
   return match === undefined ? "" : `; did you mean \`${match}\`?`;
 }
 
-/** The same, or else all the known names, under the plural `noun`. */
+/** Takes apart a message that `didYouMean` ended. */
+export function splitSuggestion(message: string): { cause: string; suggestion: string } | undefined {
+  const [, cause, suggestion] = /^(.*); did you mean `([^`]+)`\?/s.exec(message) ?? [];
+  return cause === undefined || suggestion === undefined ? undefined : { cause, suggestion };
+}
+
+/** The same as `didYouMean`, or else all the known names, under the plural `noun`. */
 export function didYouMeanOrList(name: string, known: readonly string[], noun: string): string {
   return didYouMean(name, known) || `; the ${noun} are ${known.join(", ")}`;
 }

@@ -16,7 +16,7 @@ import { isMap } from "../model/json.ts";
 import { didYouMean, type KeyPath, type Problem } from "../model/problem.ts";
 import type { SourceFile, Template } from "../model/source.ts";
 import { RUN_VARIABLES } from "../template/scope.ts";
-import { listFolder, type WorkflowFiles } from "./files.ts";
+import type { WorkflowFiles } from "./files.ts";
 import { SettingsReader } from "./settings-reader.ts";
 import { fileProblem, parseTomlSettings, splitMarkdown, syntaxProblem } from "./syntax.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
@@ -69,7 +69,7 @@ export class AgentCatalog {
   skill(name: string, path: KeyPath): Template {
     const found = /^[^/\\.][^/\\]*$/.test(name) ? this.optionalSkill(name) : undefined;
     if (found) return found;
-    const known = (listFolder(join(this.#dir, "skills")) ?? []).map((entry) => entry.replace(/\.md$/i, ""));
+    const known = this.#files.list(join(this.#dir, "skills")).map((entry) => entry.replace(/\.md$/i, ""));
     const hint = didYouMean(name, known) || `; write skills/${name}.md, beside the workflow file`;
     this.#reader.error("unknown_skill", path, `unknown skill \`${name}\`${hint}`);
     return this.#reader.template(path, "");

@@ -139,7 +139,7 @@ function readForge(document: WorkflowDocument, tracker: TrackerSettings): ForgeS
   if (written === undefined) return null;
   const entries = Object.entries(written.provider).map(([name, value]) => ({ name, value, path: ["provider", name] }));
   const { provider, problems } = readProvider(written.kind, "forge", entries);
-  for (const { severity, code, path, message } of problems) reader.report(severity, code, ["forge", ...path], message);
+  reader.reportAll(["forge"], problems);
   return { kind: written.kind, provider, section: "forge" };
 }
 
@@ -149,8 +149,7 @@ function readTracker(document: WorkflowDocument, lands: boolean): TrackerSetting
     reader.section(trackerBlockSchema, document.get("tracker"), ["tracker"], "warning"),
     lands,
   );
-  for (const { severity, code, path, message } of problems)
-    reader.report(severity, code, ["tracker", ...path], message);
+  reader.reportAll(["tracker"], problems);
   return settings;
 }
 

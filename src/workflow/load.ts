@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { JsonObject } from "../model/json.ts";
-import { isError, type Problem } from "../model/problem.ts";
+import { distinctProblems, isError, type Problem } from "../model/problem.ts";
 import { problemAt, type SourceFile } from "../model/source.ts";
 import { isCheckout, isInRepository } from "../process/git.ts";
 import { checkBudget, checkTemplates } from "./check.ts";
@@ -15,6 +15,8 @@ import { readWorkflowDocument } from "./workflow-document.ts";
 export interface LoadResult {
   /** Null if any problem is an error. */
   readonly workflow: Workflow | null;
+  /** The same even with errors, where defaults stand in for what is wrong. Never to be run. Null if it does not parse. */
+  readonly draft: Workflow | null;
   readonly problems: readonly Problem[];
   readonly files: WorkflowFiles;
 }
@@ -51,7 +53,8 @@ export function loadWorkflowFile(
     checkBudget(workflow, document.reader);
   }
   const problems = sortedAndUnique(found, path).map(withPastingHint);
-  return { workflow: workflow && !problems.some(isError) ? workflow : null, problems, files };
+  const draft = workflow ?? null;
+  return { workflow: problems.some(isError) ? null : draft, draft, problems, files };
 }
 
 export function requireWorkflow({ workflow, problems }: LoadResult): Workflow {
@@ -74,9 +77,8 @@ function read(path: string, files: WorkflowFiles, problems: Problem[]): SourceFi
 
 /** By position, the workflow's own file first. There are duplicates because a prompt is checked once for each phase. */
 function sortedAndUnique(problems: readonly Problem[], path: string): Problem[] {
-  const distinct = new Map(problems.map((each) => [`${each.file}:${each.line}:${each.column}:${each.message}`, each]));
   const rank = ({ file }: Problem): string => (file === path ? "" : file);
-  return [...distinct.values()].sort(
+  return distinctProblems(problems).sort(
     (a, b) => Number(rank(a) > rank(b)) - Number(rank(a) < rank(b)) || a.line - b.line || a.column - b.column,
   );
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { SettingProblem } from "../http/providers.ts";
 import { isMap } from "../model/json.ts";
 import { didYouMean, didYouMeanOrList, type KeyPath, type Problem } from "../model/problem.ts";
 import { problemAt, type Template } from "../model/source.ts";
@@ -32,6 +33,13 @@ export class SettingsReader {
 
   error(code: string, path: KeyPath, message: string, part?: "key" | "value"): void {
     this.report("error", code, path, message, part);
+  }
+
+  /** Reports what was found in the section at `base`. */
+  reportAll(base: KeyPath, found: readonly SettingProblem[]): void {
+    for (const { severity, code, path, message } of found) {
+      this.report(severity, code, [...base, ...path], message, code === "unknown_key" ? "key" : "value");
+    }
   }
 
   template(path: KeyPath, text: string, literal = false): Template {
