@@ -10,7 +10,7 @@ import { canonicalKey } from "./syntax.ts";
 import type { Action, AgentChoice, SkipIf, Step, Workflow } from "./workflow.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
 
-interface WrittenStep {
+export interface WrittenStep {
   readonly name: string;
   readonly body: unknown;
   readonly path: KeyPath;
@@ -48,7 +48,7 @@ export function readSteps(
 }
 
 /** Steps are a list of `- name: {…}`, a list of maps that have a `name`, or one map of them. */
-function writtenSteps(reader: SettingsReader, key: string, steps: unknown): WrittenStep[] {
+export function writtenSteps(reader: SettingsReader, key: string, steps: unknown): WrittenStep[] {
   const entries = typeof steps === "object" && steps !== null ? Object.entries(steps) : [];
   if (entries.length === 0) reader.error("invalid_step", [key], `\`${key}\` must be a list of at least one step`);
   if (!Array.isArray(steps) && entries.some(([name]) => /^\d+$/.test(name))) {
