@@ -23,6 +23,7 @@ const KINDS: Record<Name["kind"], CompletionKind> = {
   field: "field",
   filter: "filter",
   test: "filter",
+  method: "filter",
   tag: "keyword",
 };
 

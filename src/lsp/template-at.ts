@@ -12,6 +12,7 @@ import type { Workflow } from "../workflow/workflow.ts";
 import { readWorkflowDocument, type WorkflowDocument } from "../workflow/workflow-document.ts";
 import type { Request } from "./assist.ts";
 import { type Cursor, cursorAt, readSettings, type Settings } from "./cursor.ts";
+import { lineAt } from "./repair.ts";
 
 /** The workflow as far as its file can be read. */
 export interface Draft {
@@ -45,7 +46,7 @@ export function templateAt(request: Request): TemplateAtCursor | undefined {
   return {
     ...found,
     text,
-    offset: offsets.findLastIndex((offset) => offset <= request.offset),
+    offset: offsets.findIndex((offset) => offset >= request.offset),
     spanOf: ({ offset, length }) => ({
       file: request.file,
       offset: inFile(offset),
@@ -123,17 +124,27 @@ function withMarker(data: unknown, path: KeyPath, parent = ""): unknown {
 
 const ESCAPED = new Map(Object.entries({ n: "\n", t: "\t", r: "\r" }));
 
+function unescaped(written: string): string {
+  return written.length === 1 ? written : (ESCAPED.get(written.charAt(1)) ?? written.charAt(1));
+}
+
 /** The value's text, and the offset in the file of each of its characters and of its end. */
 function unquoted({ span, quoted, format }: Cursor): { text: string; offsets: number[] } {
   const { file, offset, length } = span;
+  const written = file.text.slice(offset, offset + length);
   // TOML drops a line end that follows the three quotes.
   const quote = quoted ? /(?:["']|(?<=""|'')["']\n)$/.exec(file.text.slice(0, offset))?.[0][0] : undefined;
   const characters = quote === '"' ? /\\.|./gs : quote === "'" && format !== "toml" ? /''|./gs : /./gs;
-  const found = [...file.text.slice(offset, offset + length).matchAll(characters)];
+  // A YAML block's indentation is not part of it, which matters to the end of a here-document.
+  const first = offset + Math.max(0, written.search(/\S/));
+  const indent = quoted && quote === undefined ? first - lineAt(file.text, first)[0] : 0;
+  let lineStart = lineAt(file.text, offset)[0] - offset;
+  const found = [...written.matchAll(characters)].filter(({ 0: character, index }) => {
+    if (character === "\n") lineStart = index + 1;
+    return character !== " " || index - lineStart >= indent;
+  });
   return {
-    text: found
-      .map(([written]) => (written.length === 1 ? written : (ESCAPED.get(written.charAt(1)) ?? written.charAt(1))))
-      .join(""),
+    text: found.map(([character]) => unescaped(character)).join(""),
     offsets: [...found.map(({ index }) => offset + index), offset + length],
   };
 }

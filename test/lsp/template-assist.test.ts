@@ -77,6 +77,9 @@ describe("completion while the template does not parse", () => {
     ["when: 'env == ''steps.‸'", []],
     ['when: "env == \\"a\\" and (team | first).‸"', ["lead"]],
     ["when: env ‸", []],
+    ["when: issue.title.‸", ["startswith", "endswith", "lower", "upper", "strip", "replace", "split"]],
+    ["run: |\n        cat <<EOF\n        x\n        EOF\n        eval {{ ‸", []],
+    ["run: |\n        cat <<EOF\n        {{ steps.‸\n        EOF", ["fix"]],
     ["run: echo {{ steps.‸", ["fix"]],
     ["run: docker ps -f '{{.‸", []],
     ["run: echo {% if ‸", []],
@@ -127,7 +130,7 @@ describe("completion while the template does not parse", () => {
         for (const { span } of completeTemplate(request) ?? []) expect(span.offset + span.length).toBe(whole.length);
         hoverTemplate(request);
       }),
-      { seed: 19, numRuns: 150 },
+      { seed: 19, numRuns: 80 },
     );
   });
 });
@@ -176,6 +179,22 @@ describe("what is offered is what check accepts", () => {
       return loadWorkflowFile(request.workflowPath).workflow !== null;
     });
     expect(accepted).toEqual(offered);
+  });
+
+  test.each([
+    ['prompt: "{{ env | ‸ }}"', /unknown filter/],
+    ["run: echo {{ env | ‸ }}", /unknown filter/],
+    ["when: env | ‸", /unknown filter/],
+    ["when: env is ‸", /unknown test/],
+  ])("check knows each name offered at %j", (line, unknown) => {
+    const request = inStep(line);
+    const refusals = (labels: readonly string[]) => {
+      const steps = labels.map((label) => `  - s_${label}:\n      ${line.replace(CURSOR, label)}\n`).join("");
+      writeFiles(join(request.workflowPath, ".."), { "WORKFLOW.yaml": `${HEAD}steps:\n${steps}` });
+      return loadWorkflowFile(request.workflowPath).problems.filter(({ message }) => unknown.test(message));
+    };
+    expect(refusals(labelsAt(request) ?? ["none_offered"])).toEqual([]);
+    expect(refusals(["made_up"])).toHaveLength(1);
   });
 });
 

@@ -1,10 +1,10 @@
 import { WhenConditionError } from "../errors.ts";
 import type { Shape } from "../shape.ts";
-import { FILTERS, TESTS } from "../when/builtins.ts";
+import { FILTERS, METHODS, TESTS } from "../when/builtins.ts";
 import { shapeOfExpression } from "../when/check.ts";
 import { parseCondition } from "../when/parser.ts";
-import { CONDITION_FILTER_MEANINGS, CONDITION_TEST_MEANINGS } from "./meanings.ts";
-import { builtinNames, fieldNames, keysOf, lastOperand, type Name } from "./names.ts";
+import { CONDITION_FILTER_MEANINGS, CONDITION_TEST_MEANINGS, TEXT_METHOD_MEANINGS } from "./meanings.ts";
+import { builtinNames, fieldNames, isText, keysOf, lastOperand, type Name } from "./names.ts";
 
 const STRING = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/sy;
 
@@ -35,7 +35,12 @@ function codeAtEnd(text: string): string | undefined {
 function fieldsOf(operand: string, scope: Shape): Name[] {
   try {
     const expression = parseCondition(operand);
-    return expression ? fieldNames({ shape: shapeOfExpression(expression, scope), path: keysOf(operand) }) : [];
+    if (expression === undefined) return [];
+    const shape = shapeOfExpression(expression, scope);
+    if (!isText(shape)) return fieldNames({ shape, path: keysOf(operand) });
+    // The other methods are a map's, where they would bury its fields.
+    const methods = [...METHODS.keys()].filter((name) => TEXT_METHOD_MEANINGS.has(name));
+    return builtinNames("method", methods, TEXT_METHOD_MEANINGS);
   } catch (error) {
     if (!(error instanceof WhenConditionError)) throw error;
     return [];

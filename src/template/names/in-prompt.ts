@@ -4,7 +4,7 @@ import { TOLERANT } from "../liquid/engine.ts";
 import type { Shape } from "../shape.ts";
 import { isVerbatim, type LiquidSoFar, localsOf, readLiquid } from "./liquid-statements.ts";
 import { LIQUID_FILTER_MEANINGS, LIQUID_TAG_MEANINGS } from "./meanings.ts";
-import { builtinNames, fieldNames, keysOf, lastOperand, type Name, valueName } from "./names.ts";
+import { builtinNames, fieldNames, isText, keysOf, lastOperand, type Name, valueName } from "./names.ts";
 
 /** The tags that divide a block. */
 const BRANCHES = new Map(
@@ -62,6 +62,6 @@ function fieldsOf(operand: string, scope: Shape, locals: ReadonlyMap<string, Exp
   const { shape, path } = holder;
   if (shape.kind === "map") return fieldNames({ shape, path: path === undefined ? undefined : keysOf(path) });
   // Of a value that is not known, or not text, `size` would be a guess.
-  if (shape.kind !== "list" && !shape.type?.startsWith("text")) return [];
+  if (shape.kind !== "list" && !isText(shape)) return [];
   return Array.from(pseudoFields(shape), ([name, field]) => valueName(name, "field", { shape: field }));
 }

@@ -1,4 +1,4 @@
-// What an editor says of each filter, tag and test. Which of them exist is up to the engines' own tables.
+// What an editor says of each filter, tag, test and method. Which of them exist is up to the engines' own tables.
 
 /** A key may hold several names, with spaces between them. */
 function meanings(table: Readonly<Record<string, string>>): ReadonlyMap<string, string> {
@@ -177,4 +177,13 @@ export const CONDITION_TEST_MEANINGS = meanings({
   true: "Whether the value is `true` itself.",
   undefined: "Whether the name is not declared.",
   upper: "Whether the text is in upper case.",
+});
+
+export const TEXT_METHOD_MEANINGS = meanings({
+  ...AFFIXES,
+  lower: "The text in lower case: `lower()`.",
+  replace: "The text with every occurrence replaced: `replace('old', 'new')`.",
+  split: "The parts of the text between a separator, or else between white space: `split(',')`.",
+  strip: "The text without white space at its ends: `strip()`.",
+  upper: "The text in upper case: `upper()`.",
 });

@@ -4,7 +4,7 @@ import { type Shape, typeOf } from "../shape.ts";
 /** A name that may be written at some place in a template. */
 export interface Name {
   readonly name: string;
-  readonly kind: "variable" | "field" | "filter" | "test" | "tag";
+  readonly kind: "variable" | "field" | "filter" | "test" | "method" | "tag";
   /** A value's type, or what else the name is. */
   readonly detail: string;
   /** Markdown. */
@@ -22,13 +22,17 @@ export interface Holder {
   readonly path?: readonly string[] | undefined;
 }
 
-export const NAME_CHARACTER = /[\p{L}\p{M}\p{N}_-]/u;
+const NAME_CHARACTER = /[\p{L}\p{M}\p{N}_-]/u;
 
 /** Any other key can only be written in brackets. */
 const PLAIN_NAME = /^[\p{L}_][\p{L}\p{M}\p{N}_]*(?:-[\p{L}\p{M}\p{N}_]+)*$/u;
 
 export function valueName(name: string, kind: Name["kind"], { shape, path }: Holder): Name {
   return { name, kind, detail: typeOf(shape), meaning: shape.meaning, shape, path };
+}
+
+export function isText({ type }: Shape): boolean {
+  return type === "text" || type === "text or null";
 }
 
 export function fieldNames({ shape, path }: Holder): Name[] {
