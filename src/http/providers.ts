@@ -8,7 +8,8 @@ import { isLoopback } from "./proxy.ts";
 import type { Token } from "./token.ts";
 
 /** One key under `provider`. Its value is text, or `$NAME` for a variable's. */
-interface ProviderKey {
+export interface ProviderKey {
+  readonly description: string;
   /** Read when the key is left out, or names a variable that is not set. */
   readonly variable?: string;
   readonly default?: string;
@@ -18,46 +19,73 @@ interface ProviderKey {
   readonly check?: (value: string) => string | undefined;
 }
 
+const API_ADDRESS = "The address of the API.";
+const REPO = "The repository, as `owner/name`.";
+const TOKEN_COMMAND = {
+  description: "A command that prints a token, for tokens that expire. It runs at the start, and again after a 401.",
+  optional: true,
+} as const;
+
 export const PROVIDERS = {
   local: {},
   linear: {
-    endpoint: { default: "https://api.linear.app/graphql", check: checkAddress },
+    endpoint: { description: API_ADDRESS, default: "https://api.linear.app/graphql", check: checkAddress },
     api_key: token("LINEAR_API_KEY"),
-    token_command: { optional: true },
-    project_slug: {},
-    assignee: { variable: "LINEAR_ASSIGNEE", optional: true },
+    token_command: TOKEN_COMMAND,
+    project_slug: { description: "The project's slug, which is in its address." },
+    assignee: {
+      description: "Only this user's issues are worked on: an id, or `me`.",
+      variable: "LINEAR_ASSIGNEE",
+      optional: true,
+    },
   },
   github: {
-    api_url: { default: "https://api.github.com", check: checkSecureAddress },
+    api_url: { description: API_ADDRESS, default: "https://api.github.com", check: checkSecureAddress },
     token: token("GITHUB_TOKEN"),
-    token_command: { optional: true },
-    repo: { variable: "GITHUB_REPO", check: checkRepo },
+    token_command: TOKEN_COMMAND,
+    repo: { description: REPO, variable: "GITHUB_REPO", check: checkRepo },
   },
   gitlab: {
-    api_url: { default: "https://gitlab.com/api/v4", check: checkSecureAddress },
+    api_url: { description: API_ADDRESS, default: "https://gitlab.com/api/v4", check: checkSecureAddress },
     api_key: token("GITLAB_PAT"),
-    token_command: { optional: true },
-    project_path: { variable: "GITLAB_PROJECT_PATH", check: checkProjectPath },
+    token_command: TOKEN_COMMAND,
+    project_path: {
+      description: "The project, as `group/name` or its number.",
+      variable: "GITLAB_PROJECT_PATH",
+      check: checkProjectPath,
+    },
   },
   gitea: {
-    base_url: { check: checkAddress },
+    base_url: { description: "The server's address, such as `https://git.example.com`.", check: checkAddress },
     token: token("GITEA_TOKEN"),
-    token_command: { optional: true },
-    repo: { check: checkRepo },
+    token_command: TOKEN_COMMAND,
+    repo: { description: REPO, check: checkRepo },
   },
   jira: {
-    base_url: { variable: "JIRA_BASE_URL", check: checkSecureAddress },
-    api_url: { variable: "JIRA_API_URL", optional: true, check: checkSecureAddress },
-    email: { variable: "JIRA_EMAIL" },
+    base_url: {
+      description: "The site's address, such as `https://acme.atlassian.net`.",
+      variable: "JIRA_BASE_URL",
+      check: checkSecureAddress,
+    },
+    api_url: {
+      description: "The address of the API, where it is not `base_url`.",
+      variable: "JIRA_API_URL",
+      optional: true,
+      check: checkSecureAddress,
+    },
+    email: { description: "The email address of the token's account.", variable: "JIRA_EMAIL" },
     api_token: token("JIRA_API_TOKEN"),
-    token_command: { optional: true },
-    project_key: {},
+    token_command: TOKEN_COMMAND,
+    project_key: { description: "The project's key, with which its issues' identifiers start." },
   },
   asana: {
-    endpoint: { default: "https://app.asana.com/api/1.0", check: checkSecureAddress },
+    endpoint: { description: API_ADDRESS, default: "https://app.asana.com/api/1.0", check: checkSecureAddress },
     api_key: token("ASANA_PAT"),
-    token_command: { optional: true },
-    project_gid: { check: (value) => (/^\d+$/.test(value) ? undefined : "the number in the project's address") },
+    token_command: TOKEN_COMMAND,
+    project_gid: {
+      description: "The number in the project's address.",
+      check: (value) => (/^\d+$/.test(value) ? undefined : "the number in the project's address"),
+    },
   },
 } as const satisfies Record<string, Record<string, ProviderKey>>;
 
@@ -126,7 +154,7 @@ export function providerValue(
   env: Env,
   section: Section = "tracker",
 ): string {
-  const key = providerKeys(kind).get(name) ?? {};
+  const key: Partial<ProviderKey> = providerKeys(kind).get(name) ?? {};
   const written = provider[name];
   const variable = written === undefined ? key.variable : variableIn(written);
   // An unset variable never stands for the default address: that would send a private server's token elsewhere.
@@ -223,7 +251,7 @@ function isSecure(url: URL): boolean {
 function token(variable: string): ProviderKey {
   const check = (value: string): string | undefined =>
     /^[ -~]+$/.test(value) ? undefined : "one line of plain ASCII; copy the token again";
-  return { variable, secret: true, check };
+  return { description: "The token for the API, best given as `$NAME`.", variable, secret: true, check };
 }
 
 function checkAddress(value: string): string | undefined {

@@ -14,6 +14,8 @@ export interface Settings {
   readonly settings: Record<string, unknown>;
   /** The data and the entries as the file has them, so in a TOML workflow with `meta`. */
   readonly written: { readonly data: unknown; readonly entries: readonly Entry[] };
+  /** From a path in `written` to the one in `settings`. */
+  readonly withoutMeta: (path: KeyPath) => KeyPath;
 }
 
 interface Place {
@@ -39,7 +41,7 @@ export function cursorAt({ file, offset, kind }: Pick<Request, "file" | "offset"
   const place = (where: Place["in"], [start, end]: Range, writtenPath: KeyPath = []): Cursor => ({
     ...read,
     in: where,
-    path: hasMeta(kind, read.format) && isMeta(writtenPath[0]) ? writtenPath.slice(1) : writtenPath,
+    path: read.withoutMeta(writtenPath),
     writtenPath,
     span: { file, offset: start, length: end - start },
     quoted: false,
@@ -69,10 +71,12 @@ export function readSettings(file: SourceFile, kind: FileKind, offset?: number):
   const whole = isMap(data) ? data : {};
   const meta = Object.entries(whole).find(([key]) => isMeta(key))?.[1];
   const prompt = whole.prompt === undefined ? {} : { prompt: whole.prompt };
+  const hasMeta = kind === "workflow" && format === "toml";
   return {
     format,
-    settings: hasMeta(kind, format) ? { ...(isMap(meta) ? meta : {}), ...prompt } : whole,
+    settings: hasMeta ? { ...(isMap(meta) ? meta : {}), ...prompt } : whole,
     written: { data, entries: moveEntries(entries, (at) => at + start) },
+    withoutMeta: (path) => (hasMeta && isMeta(path[0]) ? path.slice(1) : path),
   };
 }
 
@@ -97,10 +101,6 @@ function partsOf(file: SourceFile, offset: number): { settings: Range; body?: Ra
 
 function holds([start, end]: Range, offset: number): boolean {
   return start <= offset && offset <= end;
-}
-
-function hasMeta(kind: FileKind, format: Format): boolean {
-  return kind === "workflow" && format === "toml";
 }
 
 function isMeta(key: KeyPath[number] | undefined): boolean {

@@ -69,15 +69,14 @@ export class AgentCatalog {
   skill(name: string, path: KeyPath): Template {
     const found = /^[^/\\.][^/\\]*$/.test(name) ? this.optionalSkill(name) : undefined;
     if (found) return found;
-    const known = this.#files.list(join(this.#dir, "skills")).map((entry) => entry.replace(/\.md$/i, ""));
-    const hint = didYouMean(name, known) || `; write skills/${name}.md, beside the workflow file`;
+    const hint =
+      didYouMean(name, skillNames(this.#files, this.#dir)) || `; write skills/${name}.md, beside the workflow file`;
     this.#reader.error("unknown_skill", path, `unknown skill \`${name}\`${hint}`);
     return this.#reader.template(path, "");
   }
 
   optionalSkill(name: string): Template | undefined {
-    const skills = join(this.#dir, "skills");
-    const path = this.#files.find(skills, `${name}.md`) ?? this.#files.find(join(skills, name), "SKILL.md");
+    const path = skillFile(this.#files, this.#dir, name);
     if (path === undefined) return undefined;
     // A skill's front matter is for other tools, and is not sent to the agent.
     const body = this.#parse(path, splitMarkdown)?.body;
@@ -121,6 +120,16 @@ export class AgentCatalog {
       if (reason) reader.error("missing_agent_command", [...path, "command"], reason);
     }
   }
+}
+
+/** What is in `skills/`, beside the workflow file. Not all of it need be a skill. */
+export function skillNames(files: WorkflowFiles, dir: string): string[] {
+  return files.list(join(dir, "skills")).map((entry) => entry.replace(/\.md$/i, ""));
+}
+
+export function skillFile(files: WorkflowFiles, dir: string, name: string): string | undefined {
+  const skills = join(dir, "skills");
+  return files.find(skills, `${name}.md`) ?? files.find(join(skills, name), "SKILL.md");
 }
 
 const SAME_AS: ReadonlyMap<string, string> = new Map([

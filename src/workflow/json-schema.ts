@@ -2,13 +2,13 @@ import * as z from "zod";
 import { agentTableSchema, codexBlockSchema } from "../agents/settings.ts";
 import { FORGE_KINDS } from "../forges/forge.ts";
 import { HOOK_EVENTS } from "../hooks/events.ts";
-import { PROVIDERS } from "../http/providers.ts";
+import { PROVIDERS, type ProviderKey } from "../http/providers.ts";
 import { isMap } from "../model/json.ts";
 import { trackerBlockSchema } from "../trackers/settings.ts";
 import * as schema from "./schema.ts";
 
 /** A JSON Schema, or a part of one. */
-type JsonSchema = Readonly<Record<string, unknown>>;
+export type JsonSchema = Readonly<Record<string, unknown>>;
 
 const DRAFT = "http://json-schema.org/draft-07/schema#";
 const NUMBER_AS_TEXT = "^-?\\d[\\d_]*(\\.\\d+)?$";
@@ -40,6 +40,15 @@ export function agentsJsonSchema(): JsonSchema {
   return { $schema: DRAFT, title: "Rostrum agents", type: "object", additionalProperties: fromZod(agentTableSchema) };
 }
 
+/** Rostrum reads none of a skill's front matter, so any key may stand there. */
+export function skillJsonSchema(): JsonSchema {
+  const name = schema.text.describe(
+    "The skill's name for other tools. Rostrum goes by the name of its file or folder.",
+  );
+  const description = schema.text.describe("What the skill is for, for other tools. It is not sent to the agent.");
+  return { ...fromZod(z.object({ name, description }).partial()), additionalProperties: true };
+}
+
 function topLevelSections(): Record<schema.TopLevelKey, JsonSchema> {
   const vars = fromZod(schema.varsSchema);
   return {
@@ -48,7 +57,7 @@ function topLevelSections(): Record<schema.TopLevelKey, JsonSchema> {
     polling: fromZod(schema.pollingSchema),
     workspace: fromZod(schema.workspaceSchema),
     hooks: hooks(),
-    create_review: fromZod(schema.text),
+    create_review: fromZod(schema.nameOf("skill")),
     agent: fromZod(schema.limitsSchema),
     codex: fromZod(codexBlockSchema),
     agents: { type: "object", additionalProperties: ref("agent") },
@@ -79,9 +88,13 @@ function providerKeysByKind(kinds: readonly string[]): JsonSchema[] {
   return providers.map(([name, keys]) => ({
     anyOf: [
       { not: { required: ["kind"], properties: { kind: { const: name } } } },
-      { properties: { provider: orNull(closedObject(mapValues(keys, () => fromZod(z.string())))) } },
+      { properties: { provider: orNull(closedObject(mapValues(keys, providerKey))) } },
     ],
   }));
+}
+
+function providerKey({ description, variable, default: usual }: ProviderKey): JsonSchema {
+  return { ...fromZod(z.string()), description, default: variable === undefined ? usual : `$${variable}` };
 }
 
 function step(): JsonSchema {
@@ -107,19 +120,22 @@ function steps(): JsonSchema {
 function hookEntry(): JsonSchema {
   const { shape } = schema.hookSchema;
   const event = (key: "event" | "operation"): z.ZodType =>
-    z.enum(Object.keys(HOOK_EVENTS)).optional().meta({ description: shape[key].description });
+    z.enum(Object.keys(HOOK_EVENTS)).optional().meta({ title: "event", description: shape[key].description });
   const entry = schema.hookSchema.extend({ event: event("event"), operation: event("operation") });
   return { ...fromZod(entry), ...withEither("command", "skill") };
 }
 
 function hooks(): JsonSchema {
-  const one = [fromZod(z.string()), ref("hook")];
-  const events = mapValues(HOOK_EVENTS, (row) => ({
-    description: `${row.when} (${row.class}).`,
-    anyOf: [...one, { type: "array", items: { anyOf: one } }],
-  }));
+  const events = mapValues(HOOK_EVENTS, (row) => {
+    const one = [fromZod(row.class === "verdict" ? schema.nameOf("skill") : z.string()), ref("hook")];
+    return { description: describeEvent(row), anyOf: [...one, { type: "array", items: { anyOf: one } }] };
+  });
   const list = { type: "array", items: { ...ref("hook"), ...withEither("event", "operation") } };
   return { anyOf: [list, closedObject({ ...events, timeout_ms: fromZod(schema.hookTimeoutSchema) })] };
+}
+
+export function describeEvent(row: { readonly when: string; readonly class: string }): string {
+  return `${row.when} (${row.class}).`;
 }
 
 function withEither(...keys: string[]): JsonSchema {

@@ -9,6 +9,15 @@ import { names } from "../trackers/settings.ts";
 export const DEFAULT_ROUNDS = 3;
 
 export const text = z.string().min(1);
+
+/** What a text can be the name of. As a schema's `title`, it tells the language server what to offer and where to go. */
+export const NAME_KINDS = ["agent", "skill", "step", "event", "variable"] as const;
+export type NameKind = (typeof NAME_KINDS)[number];
+
+export function nameOf(kind: NameKind): z.ZodString {
+  return text.meta({ title: kind });
+}
+
 const count = z.int().positive();
 const milliseconds = count.max(MAX_TIMER_MS);
 
@@ -99,7 +108,7 @@ export const landingBlockSchema = z.strictObject({
   method: z.enum(MERGE_METHODS).default("squash").describe("How the work is merged."),
   bots: z.array(text).default([]).describe("The logins of the bots whose reviews count, besides people's."),
   max_rounds: count.default(DEFAULT_ROUNDS).describe("Rounds for each cause, after which the issue is parked."),
-  step: text.optional().describe("The prompt step at which a round starts; by default the last."),
+  step: nameOf("step").optional().describe("The prompt step at which a round starts; by default the last."),
 });
 
 export const landingSchema = z.union([z.boolean(), landingBlockSchema], {
@@ -124,12 +133,18 @@ export const scheduleSchema = z.strictObject({
   labels: names.describe("The issue's labels."),
 });
 
+const tlsFilesSchema = z.strictObject({
+  ca: text.optional().describe("The PEM file of the authority that signed the server's certificate."),
+  cert: text.optional().describe("The PEM file of the client's certificate."),
+  key: text.optional().describe("The PEM file of the client's private key."),
+});
+
 export const clusterSchema = z.strictObject({
   address: text.default("127.0.0.1:7233").describe("The Temporal server, as `host:port` or `$NAME`."),
   namespace: text.default("default").describe("The Temporal namespace."),
   task_queue: text.default("rostrum").describe("The queue that this workflow's workers listen on."),
   tls: z
-    .union([z.boolean(), z.strictObject({ ca: text.optional(), cert: text.optional(), key: text.optional() })], {
+    .union([z.boolean(), tlsFilesSchema], {
       error: "must be true, false, or a map with the paths `ca`, `cert` and `key`",
     })
     .optional()
@@ -139,35 +154,38 @@ export const clusterSchema = z.strictObject({
 
 const when = z.string().optional().describe("A Jinja2 expression. When it is false or blank, this is skipped.");
 const template = z.boolean().default(true).describe("With false, `{{ }}` is left as it is.");
-const agent = text.optional().describe("A table of `agents.toml`.");
+const agent = nameOf("agent").optional().describe("A table of `agents.toml`.");
 
 export const routeEntrySchema = z.strictObject({
   when: z.string().optional().describe("A Jinja2 expression. Every entry but the last has one."),
-  use: text.describe("A table of `agents.toml`."),
+  use: nameOf("agent").describe("A table of `agents.toml`."),
 });
 
 export const stepSchema = z.strictObject({
   name: text.optional().describe("The step's name, where it is not the key above it."),
   prompt: text.optional().describe("A Liquid template to send to the agent."),
   run: text.optional().describe("A shell command."),
-  skill: text.optional().describe("A file in `skills/`, by which a reviewer gives a verdict."),
+  skill: nameOf("skill").optional().describe("A file in `skills/`, by which a reviewer gives a verdict."),
   // A route's entries are read one by one, so that each problem has its own place.
   agent: z
-    .union([text, z.array(z.unknown())], { error: "must be an agent's name, or a list of `{ when, use }`" })
+    .union([nameOf("agent"), z.array(z.unknown())], { error: "must be an agent's name, or a list of `{ when, use }`" })
     .optional()
     .describe("A table of `agents.toml`, or a list of `{ when, use }`, of which the first that holds is used."),
   when,
   skip_if: z
     .strictObject({
       file_exists: text.optional().describe("A path in the workspace."),
-      file_contains: z.strictObject({ path: text, text }).optional().describe("A file, and a text to find in it."),
+      file_contains: z
+        .strictObject({ path: text.describe("A path in the workspace."), text: text.describe("The text to find.") })
+        .optional()
+        .describe("A file, and a text to find in it."),
     })
     .optional()
     .describe("Skips the step when a file exists or holds a text."),
   phase: z.enum(["plan", "review", "execute", "verify"]).default("execute").describe("The value of `phase`."),
   timeout_ms: milliseconds.optional().describe("How long the step may take."),
   on_error: z.enum(["fail", "continue"]).default("fail").describe("Whether later steps run after this one fails."),
-  on_reject: text.optional().describe("The earlier step that a rejection, or a failed `run`, goes back to."),
+  on_reject: nameOf("step").optional().describe("The earlier step that a rejection, or a failed `run`, goes back to."),
   max_rounds: count.default(DEFAULT_ROUNDS).describe("How often this step may reject before the issue is parked."),
   commit: z.boolean().default(false).describe("Commits what a `run` step's command changed."),
   sandbox: z.boolean().optional().describe("With false, a `run` step runs outside the sandbox."),
@@ -181,7 +199,7 @@ export const hookSchema = z.strictObject({
   event: text.optional().describe("When the hook runs; `rostrum hooks events` lists them."),
   operation: text.optional().describe("The same as `event`."),
   command: text.optional().describe("A shell command."),
-  skill: text.optional().describe("For a verdict event, a file in `skills/`."),
+  skill: nameOf("skill").optional().describe("For a verdict event, a file in `skills/`."),
   agent,
   name: text.optional().describe("What logs call the hook."),
   when,
