@@ -116,6 +116,10 @@ describe("completion while the template does not parse", () => {
     expect(first?.span.file.text.substr(first.span.offset, first.span.length)).toBe("titel");
   });
 
+  test("blocks nested past the parser's reach still leave the scope", () => {
+    expect(labelsAt(inBody(`${"{% if env %}".repeat(5000)}{{ ‸`))).toContain("env");
+  });
+
   test("no text makes it throw", () => {
     const pieces =
       "{{ }} {% %} for if else endfor endif raw liquid capture assign x in = team . | [ ] ( ) ' \" \\ - \n".split(" ");

@@ -82,7 +82,9 @@ export function readLiquid(text: string): LiquidSoFar {
 
 /** The template's own variables at the end of the text. */
 export function localsOf({ outline }: LiquidSoFar, scope: Shape): ReadonlyMap<string, ExpressionInfo> {
-  return localsAt(`${outline.opening}{{ nil }}${outline.closing}`, outline.opening.length, scope);
+  const source = `${outline.opening}{{ nil }}${outline.closing}`;
+  // Blocks may be nested more deeply than the parser can follow.
+  return parses(source) ? localsAt(source, outline.opening.length, scope) : new Map();
 }
 
 /** A statement ends at its closing braces. Where those are missing, it ends where the next one opens. */
