@@ -119,9 +119,9 @@ function readToml(text: string): Outline {
   const entries = outlineToml(text);
   if (!Array.isArray(entries)) return { entries: [], data: {}, mistakeAt: entries.mistakeAt };
   try {
-    return { entries, data: parseToml(text), mistakeAt: NO_MISTAKE };
+    return { entries, data: JSON.parse(JSON.stringify(parseToml(text))), mistakeAt: NO_MISTAKE };
   } catch {
-    // An integer that is too large passes the first parser only.
+    // An integer that is too large, or endless nesting, passes the first parser only.
     return { entries, data: {}, mistakeAt: NO_MISTAKE };
   }
 }

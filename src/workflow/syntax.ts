@@ -162,7 +162,7 @@ interface KeyTree {
 function keyTree(toml: string): KeyTree {
   const root: KeyTree = { children: new Map() };
   const entries = outlineToml(toml);
-  // Only smol-toml accepts a date such as 30 February. Such a file still loads, with its problems at its start.
+  // Only smol-toml accepts 30 February, or a very long string. Such a file still loads, with its problems at its start.
   for (const entry of Array.isArray(entries) ? entries : []) {
     let node = root;
     for (const name of entry.path.map(String)) {

@@ -2,6 +2,9 @@
 import { type AST, ParseError, parseTOML } from "toml-eslint-parser";
 import type { KeyPath } from "../model/problem.ts";
 
+/** Each entry has its whole path, so without a limit their size would grow as the square of the depth. */
+const MAX_DEPTH = 64;
+
 export type Range = readonly [start: number, end: number];
 
 /** One mention of a key, or one item of a list. A table's key is mentioned by every header and dotted key below it. */
@@ -21,7 +24,7 @@ export function outlineToml(text: string): Entry[] | { readonly mistakeAt: numbe
     const [top] = parseTOML(text, { tomlVersion: "1.1" }).body;
     return top.body.flatMap((node) => (node.type === "TOMLTable" ? tableEntries(node) : pairEntries(node, [])));
   } catch (error) {
-    // The parser also fails in other ways, as on a file that ends in the middle of a key.
+    // The parser also fails in other ways: a very long string overflows its stack.
     return { mistakeAt: error instanceof ParseError ? error.index : text.length };
   }
 }
@@ -29,7 +32,7 @@ export function outlineToml(text: string): Entry[] | { readonly mistakeAt: numbe
 function tableEntries({ key, resolvedKey, body }: AST.TOMLTable): Entry[] {
   // The resolved key is the header's, with an index after each name that is a list of tables.
   let names = 0;
-  const header = resolvedKey.map((segment, depth): Entry => {
+  const header = resolvedKey.slice(0, MAX_DEPTH).map((segment, depth): Entry => {
     if (typeof segment === "string") names++;
     return { path: resolvedKey.slice(0, depth + 1), key: keyRange(key.keys[names - 1] ?? key) };
   });
@@ -38,7 +41,7 @@ function tableEntries({ key, resolvedKey, body }: AST.TOMLTable): Entry[] {
 
 function pairEntries({ key: { keys }, value }: AST.TOMLKeyValue, table: KeyPath): Entry[] {
   const names = keys.map((key) => (key.type === "TOMLBare" ? key.name : key.value));
-  return keys.flatMap((key, depth) => {
+  return keys.slice(0, Math.max(0, MAX_DEPTH - table.length)).flatMap((key, depth) => {
     const entry = { path: [...table, ...names.slice(0, depth + 1)], key: keyRange(key) };
     return depth < keys.length - 1 ? entry : valueEntries(value, entry);
   });
@@ -46,6 +49,7 @@ function pairEntries({ key: { keys }, value }: AST.TOMLKeyValue, table: KeyPath)
 
 function valueEntries(node: AST.TOMLContentNode, place: Entry): Entry[] {
   const entry = { ...place, value: node.range };
+  if (place.path.length >= MAX_DEPTH) return [entry];
   if (node.type === "TOMLInlineTable") return [entry, ...node.body.flatMap((pair) => pairEntries(pair, entry.path))];
   if (node.type === "TOMLArray") {
     return [entry, ...node.elements.flatMap((item, index) => valueEntries(item, { path: [...entry.path, index] }))];

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import type { KeyPath } from "../../src/model/problem.ts";
 import { type ParsedSettings, parseTomlSettings } from "../../src/workflow/syntax.ts";
+import { outlineToml } from "../../src/workflow/toml-outline.ts";
 
 function parsed(text: string): ParsedSettings {
   const settings = parseTomlSettings({ path: "WORKFLOW.toml", text });
@@ -27,6 +28,11 @@ test.each<[string, KeyPath, "key" | "value"]>([
   const { file, offset, length } = parsed(marked.replace(/[«»]/g, "")).locate(path, part);
   const { text } = file;
   expect(`${text.slice(0, offset)}«${text.slice(offset, offset + length)}»${text.slice(offset + length)}`).toBe(marked);
+});
+
+test("entries stop at a depth that no setting has", () => {
+  expect(outlineToml(`${"a.".repeat(5000)}a = 1`)).toHaveLength(64);
+  expect(outlineToml(`a = ${"[".repeat(500)}${"]".repeat(500)}`)).toHaveLength(64);
 });
 
 test("a file that only the parser of data accepts still loads", () => {
