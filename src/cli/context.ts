@@ -47,7 +47,7 @@ export async function withContext<T>(options: Options, use: (context: CommandCon
 }
 
 /** A workflow may need `--var`s to load. Most commands take none, so those of its last start are used. */
-function workflowInUse(options: Options, store: Store): Workflow {
+export function workflowInUse(options: Options, store: Store): Workflow {
   const [last] = store.journal.latestDaemonEvents("workflow_loaded");
   const given = loadFrom(options);
   if (given.workflow !== null || last === undefined || options.var !== undefined) return requireWorkflow(given);

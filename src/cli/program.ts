@@ -56,6 +56,22 @@ function addWorkflowCommands(program: Command): void {
       ),
     );
 
+  withVars("test [file]", "play the cases of the workflow's test file, running nothing")
+    .option("--coverage", "also list the steps, conditions and ways back that no case reaches")
+    .option("--from <issue>", "print a case made from this issue's real runs")
+    .action(
+      withExitCode(async (it, [file]) => {
+        const options = withFile(it.optsWithGlobals(), file);
+        const from: string | undefined = it.getOptionValue("from");
+        if (from === undefined) return (await import("./commands/test.ts")).test(options);
+        return (await import("./commands/replay.ts")).printCase(from, options);
+      }),
+    );
+
+  withVars("replay [issues...]", "show what the workflow would now do differently for issues that have run")
+    .option("--with <file>", "try this workflow in its place")
+    .action(withExitCode(async (it, ids) => (await import("./commands/replay.ts")).replay(ids, it.optsWithGlobals())));
+
   withVars("run [file] [issues...]", "work these issues, or all that are ready, or a standalone file; then exit")
     .option("--dry-run", "show what would run, and start nothing")
     .action(

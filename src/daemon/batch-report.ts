@@ -2,7 +2,7 @@ import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import { type LandingReport, landingReportOf } from "../model/landing.ts";
 import type { PauseReport } from "../model/pause.ts";
-import type { IssueRecord, RunStatus, StepStatus } from "../model/record.ts";
+import { endOf, type IssueRecord, type RunStatus, type StepStatus } from "../model/record.ts";
 import { adviceOnHost } from "../model/refused-host.ts";
 import { addSpend, NO_SPEND, type Spend, type Usage } from "../model/usage.ts";
 import type { WaitReason } from "../scheduler/wait-reasons.ts";
@@ -57,14 +57,13 @@ export function tallied(tally: Tally, event: RostrumEvent): Tally {
 }
 
 export function reportOf(record: IssueRecord, { spend, denied, hosts }: Tally): RunReport {
-  const { standing, workspace, last_run } = record;
-  // Landing parks an issue after its last run has succeeded.
-  const parked = standing.kind === "parked" && last_run?.status === "succeeded" ? standing : undefined;
+  const { standing, workspace } = record;
+  const { status, error } = endOf(record);
   return {
     issue: record.issue.identifier,
-    status: parked ? "parked" : (last_run?.status ?? "canceled"),
+    status,
     workspace: workspace?.path ?? null,
-    error: parked?.reason ?? last_run?.error ?? null,
+    error,
     steps: record.progress.steps.map(({ name, status, reason }) => ({ name, status, reason })),
     reason: standing.kind === "awaiting_approval" ? describeWait(standing) : null,
     branch: workspace?.branch ?? null,

@@ -53,7 +53,9 @@ export function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: Ru
         await context.tracker.transition(issue, start);
         // Only the state is taken: any new words have not been through `create_review`.
         const { state, labels } = (await refresher.read(issue.id)) ?? issue;
-        return { ...issue, state, labels };
+        const started = { ...issue, state, labels };
+        emit({ type: "issue_read", issue: started });
+        return started;
       } catch (error) {
         noteRateLimit(dispatch, error);
         emit({ type: "warning", message: `could not move the issue to ${start}: ${messageOf(error)}` });

@@ -91,6 +91,7 @@ function notify<E extends HookEvent>(dispatch: Dispatch, event: E, payload: Payl
 async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome> {
   const { context, issue, batchId, canceled } = dispatch;
   const { ports, tools } = portsOf(dispatch);
+  if (!dispatch.reattached) dispatch.emit({ type: "issue_read", issue });
   const start = await updateBranch(dispatch);
   const { verifying } = recordOf(dispatch).progress;
   if (!verifying && !dispatch.reattached) await takeInComments(dispatch, false);

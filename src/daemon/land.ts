@@ -15,7 +15,6 @@ import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { headline } from "../model/text.ts";
 import {
   decideLanding,
-  isBot,
   type LandingAction,
   type LandingFacts,
   landingSettingsOf,
@@ -23,7 +22,7 @@ import {
   type RoundDue,
   wait,
 } from "../scheduler/landing.ts";
-import { MOST_LOGS, roundFeedback } from "../scheduler/round-feedback.ts";
+import { MOST_LOGS, roundEvents } from "../scheduler/round-feedback.ts";
 import { aheadOf, landingOf, lineOf, requestNumberOf } from "../scheduler/watching.ts";
 import { StoreError } from "../store/database.ts";
 import { DONE_STATE } from "../trackers/local.ts";
@@ -33,7 +32,6 @@ import { mergeBaseIntoBranch } from "../workspace/update-branch.ts";
 import { headSeen } from "./landing-due.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 import { keepRequestCurrent } from "./pull-request.ts";
-import { lastReplyOf } from "./request-text.ts";
 
 /** A look takes at most this many actions, so that a base that keeps moving cannot hold it for ever. */
 const MOST_ACTIONS = 6;
@@ -181,29 +179,14 @@ export class Look {
 
   async #startRound(due: RoundDue, work: OpenWork): Promise<void> {
     const { workflow, forge, store } = this.#options.context;
-    const settings = landingSettingsOf(workflow);
-    const { causes, reviews, spent } = due;
     const failedBefore = this.#record()?.landing.waiting?.kind === "forge";
     const logs: (string | null)[] = [];
     for (const check of due.checks.slice(0, MOST_LOGS)) {
       logs.push(forge && work.checks.includes(check) ? await logOrNull(forge.requests, check, failedBefore) : null);
     }
-    const merge = causes.includes("conflicts") ? work.base.commit : null;
-    const round: EventPayload = {
-      type: "landing_round",
-      round: { causes, merge, reviews: reviews.map(({ id }) => id), in_line: due.inLine },
-      next_step: due.step,
-      text: roundFeedback(due, work, logs),
-      renews_budget: reviews.some((review) => !isBot(review, settings)),
-      summary: lastReplyOf(workflow, store.journal.recordOrNew(this.#issue)),
-      time: Date.now(),
-    };
-    if (spent === undefined) return this.#storeIfComplete(round);
-    // The round is stored all the same, so that a retry has its causes.
-    const reason = `landing.max_rounds is ${settings.maxRounds}, and the work has come back again for ${spent}`;
-    const standing = { kind: "parked", reason, public_reason: reason, fingerprint: null, workflow_digest: "" } as const;
-    this.#storeIfComplete(round, { type: "standing_set", standing });
-    if (store.journal.recordOrNew(this.#issue).standing.kind === "parked") this.#observe("parked", { reason });
+    this.#storeIfComplete(...roundEvents(due, work, { workflow, record: store.journal.recordOrNew(this.#issue), logs, now: Date.now() }));
+    const { standing } = store.journal.recordOrNew(this.#issue);
+    if (due.spent && standing.kind === "parked") this.#observe("parked", { reason: standing.reason });
   }
 
   #recheck(action: LandingAction, { head }: OpenWork): EventPayload {

@@ -2,15 +2,9 @@
 import { digest } from "../model/fingerprint.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { quoted } from "../model/text.ts";
-import { resultOf } from "../runner/render-context.ts";
+import { lastReplyOf, resultOf } from "../runner/render-context.ts";
 import type { OpenWork } from "../scheduler/landing.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-
-/** What the agent last said of its work. */
-export function lastReplyOf({ steps }: Workflow, record: IssueRecord): string | null {
-  const results = steps.map(({ name, action }) => (action.kind === "prompt" ? resultOf(record, name) : undefined));
-  return results.findLast((result) => result?.output)?.output ?? null;
-}
 
 /** The description, below its reference to the issue. `finished` is the commit on which the steps passed. */
 export function descriptionOf(

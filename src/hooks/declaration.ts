@@ -1,5 +1,8 @@
 import type { Template } from "../model/source.ts";
-import type { HookEvent } from "./events.ts";
+import { withLocation } from "../template/errors.ts";
+import type { Scope } from "../template/scope.ts";
+import { evaluateWhen } from "../template/when.ts";
+import { HOOK_EVENTS, type HookEvent } from "./events.ts";
 
 /** The agent of a verdict that names none. */
 export const DEFAULT_AGENT = "reviewer";
@@ -41,6 +44,16 @@ export interface RunnableHook extends CommandHook {
 
 export function declares(hooks: readonly Hook[], event: HookEvent): boolean {
   return hooks.some(({ operation }) => operation === event);
+}
+
+/** Whether the hook is to run. Throws if its `when` cannot be evaluated. */
+export function conditionHolds({ condition }: RunnableHook, scope: Scope): boolean {
+  return condition === null || withLocation(condition, (text) => evaluateWhen(text, scope));
+}
+
+/** Whether a failure of one of the event's hooks fails the run. */
+export function canBlock(event: HookEvent): boolean {
+  return HOOK_EVENTS[event].class === "gate" || HOOK_EVENTS[event].class === "transform";
 }
 
 /** The hook as the library and `--json` show it, without those locations. */

@@ -8,8 +8,7 @@ import type { Env, ExecContext } from "../process/environment.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { withLocation } from "../template/errors.ts";
 import type { Scope } from "../template/scope.ts";
-import { evaluateWhen } from "../template/when.ts";
-import type { RunnableHook } from "./declaration.ts";
+import { canBlock, conditionHolds, type RunnableHook } from "./declaration.ts";
 import { HOOK_EVENTS, type HookEvent } from "./events.ts";
 import { runScript } from "./run-script.ts";
 
@@ -48,14 +47,13 @@ export async function runHooks(invocation: HookInvocation): Promise<JsonObject> 
 
 async function runHooksIn(cwd: string, invocation: HookInvocation): Promise<JsonObject> {
   const { class: kind } = HOOK_EVENTS[invocation.event];
-  const blocking = kind === "gate" || kind === "transform";
   let { payload } = invocation;
   for (const hook of invocation.hooks) {
     try {
       const result = await runOne(hook, { ...invocation, payload }, cwd);
       if (kind === "transform" && result?.stdout.trim()) payload = { ...payload, text: replacementIn(result, hook) };
     } catch (error) {
-      if (blocking && (!hook.continueOnError || invocation.signal?.aborted)) throw error;
+      if (canBlock(invocation.event) && (!hook.continueOnError || invocation.signal?.aborted)) throw error;
       invocation.emit({ type: "warning", message: messageOf(error) });
     }
   }
@@ -65,10 +63,10 @@ async function runHooksIn(cwd: string, invocation: HookInvocation): Promise<Json
 /** Undefined when its `when` is false. */
 async function runOne(hook: RunnableHook, invocation: HookInvocation, cwd: string): Promise<CommandResult | undefined> {
   const { event, env, emit, signal } = invocation;
-  const { name, condition, timeoutMs } = hook;
+  const { name, timeoutMs } = hook;
   const payload = { event, ...invocation.payload };
   const scope = invocation.scopeWith(payload, cwd);
-  if (condition && !withLocation(condition, (text) => evaluateWhen(text, scope))) return undefined;
+  if (!conditionHolds(hook, scope)) return undefined;
 
   const { login, class: kind } = HOOK_EVENTS[event];
   const stdin = `${JSON.stringify({ ...payload, issue: scope.issue ?? null })}\n`;

@@ -32,6 +32,10 @@ export function applyEvent<T extends EventType>(record: IssueRecord, event: Even
   return row.apply === null ? record : row.apply(record, event);
 }
 
+export function applyEvents(record: IssueRecord, events: readonly EventPayload[]): IssueRecord {
+  return events.reduce((each, event) => applyEvent(each, event), record);
+}
+
 export function triggers({ type }: Pick<EventPayload, "type">, trigger: Trigger): boolean {
   return EVENTS[type].triggers.includes(trigger);
 }

@@ -25,14 +25,28 @@ interface Fields {
   // A run, in the order in which things happen.
   /** `whole_issue` is kept for a run on a cluster, which may be reattached while the tracker is down. */
   run_started: { run_id: string; batch_id: string | null; issue: IssueBrief; whole_issue?: Issue };
+  /** The issue as the run's templates see it. It is stored again if the `start` transition changes it. */
+  issue_read: { issue: Issue };
   attempt_started: { attempt: number; reason: string | null; wording: string };
   /** Comes before the workspace is made, so that a crash cannot leave a branch that nobody owns. */
   workspace_claimed: { workspace: WorkspaceRef };
   hook_started: { event: string; name: string };
   hook_finished: { event: string; name: string; failure: string | null; output: string; duration_ms: number };
+  /** `skip-if` has looked for a file or, if `text` is not null, for that text in it. */
+  file_checked: { path: string; text: string | null; found: boolean };
   step_started: { step: string; phase: Phase };
+  /** A step's command has ended. `failure` says how, unless it succeeded. */
+  command_finished: {
+    step: string;
+    exit_code: number | null;
+    failure: string | null;
+    timed_out: boolean;
+    stdout: string;
+    stderr: string;
+  };
   session_saved: { agent: string; state: JsonObject };
-  turn_started: { step: string; agent: string; prompt: string };
+  /** `rendered` is there if the prompt was changed after its templates, by a hook or for a resumed session. */
+  turn_started: { step: string; agent: string; prompt: string; rendered?: string };
   session_started: { agent: string; session_id: string };
   agent_text: { agent: string; text: string };
   agent_tool: { agent: string; name: string; detail: string };

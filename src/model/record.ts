@@ -3,16 +3,19 @@ import type { JsonObject } from "./json.ts";
 import type { Landing } from "./landing.ts";
 import { NO_SPEND, type Spend } from "./usage.ts";
 
-export type RunStatus =
-  | "succeeded"
-  | "skipped"
-  | "failed"
-  | "template_render_error"
-  | "timed_out"
-  | "stalled"
-  | "canceled"
-  | "parked"
-  | "awaiting_approval";
+export const RUN_STATUSES = [
+  "succeeded",
+  "skipped",
+  "failed",
+  "template_render_error",
+  "timed_out",
+  "stalled",
+  "canceled",
+  "parked",
+  "awaiting_approval",
+] as const;
+
+export type RunStatus = (typeof RUN_STATUSES)[number];
 
 export type StepStatus = "succeeded" | "skipped" | "failed" | "rejected";
 
@@ -231,6 +234,12 @@ export function newRecord(issue: IssueBrief): IssueRecord {
     held: false,
     pull_request: null,
   };
+}
+
+/** How the issue's work last ended, as people are told. Landing or a person may park it after its last run. */
+export function endOf({ standing, last_run }: IssueRecord): { status: RunStatus; error: string | null } {
+  if (standing.kind === "parked" && last_run?.status !== "parked") return { status: "parked", error: standing.reason };
+  return last_run ?? { status: "canceled", error: null };
 }
 
 export function isAtRest(standing: Standing): standing is AtRest {

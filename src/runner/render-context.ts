@@ -48,3 +48,9 @@ export function feedbackOf({ feedback }: IssueRecord): string | null {
 export function resultOf({ progress }: IssueRecord, step: string | undefined): StepResult | undefined {
   return progress.steps.find(({ name }) => name === step);
 }
+
+/** What the agent last said of its work. */
+export function lastReplyOf({ steps }: Workflow, record: IssueRecord): string | null {
+  const results = steps.map(({ name, action }) => (action.kind === "prompt" ? resultOf(record, name) : undefined));
+  return results.findLast((result) => result?.output)?.output ?? null;
+}

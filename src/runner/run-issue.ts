@@ -67,11 +67,16 @@ async function runSteps(context: StepContext): Promise<Outcome> {
   await run.runHooks("before_run", {});
   let started = false;
   let seen: Pick<Outcome, "goesOn" | "lastSeen"> = {};
+  const hasFile: Workspace["hasFile"] = (path, text) => {
+    const found = workspace.hasFile(path, text);
+    run.emit({ type: "file_checked", path, text, found });
+    return found;
+  };
 
   for (;;) {
     const overBudget = await goBackForMessages(run);
     if (overBudget) return overBudget;
-    const action = nextAction(run, workspace.hasFile);
+    const action = nextAction(run, hasFile);
     if (action.kind === "finish") {
       // A hook that is still to run may change the issue.
       return { ...action.outcome, ...seen, ...(run.workflow.hooks.length > 0 && { lastSeen: undefined }) };

@@ -6,6 +6,7 @@ import type { Issue } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { IssueRecord, Verdict, WorkspaceRef } from "../model/record.ts";
 import { noSuchTool } from "../model/tool.ts";
+import type { CommandResult } from "../process/command.ts";
 import { bindScript } from "../template/shell.ts";
 import type { Outcome } from "./outcome.ts";
 import type { CommandPort, HookCall, MachinePorts, SessionRequest, Workspace } from "./ports.ts";
@@ -27,16 +28,28 @@ export interface ScriptedCommand {
   readonly env: Readonly<Record<string, string>>;
 }
 
+/** `failure` and `timedOut` are for a command that did not end by itself. */
+export type ScriptedResult = { readonly exit?: number; readonly output?: string } & Partial<
+  Pick<CommandResult, "stderr" | "failure" | "timedOut">
+>;
+
 /** What the world answers. Wherever it gives no answer, all goes well. */
 export interface Script {
   readonly workspace: WorkspaceRef;
   turn?(turn: ScriptedTurn): Partial<TurnResult> | undefined | Promise<Partial<TurnResult> | undefined>;
-  command?(command: ScriptedCommand): { readonly exit?: number; readonly output?: string } | undefined;
+  command?(command: ScriptedCommand): ScriptedResult | undefined;
+  /** What keeps a step's work from being committed. */
+  refuseCommit?(): string | undefined;
+  diff?(): string | null | undefined;
   /** Told of each event that has hooks. It throws for a hook that blocks the run. */
   hook?(call: HookCall): void;
   hasFile?(path: string, text: string | null): boolean;
   /** The issue as the tracker has it now. */
   refreshIssue?(): Issue | null;
+  /** The issue after the `start` transition. */
+  markStarted?(): Issue;
+  /** Told of each event of the run. It gives what people say at that moment. */
+  onEvent?(event: EventPayload): readonly string[] | undefined;
 }
 
 export interface ScriptedRun {
@@ -55,12 +68,14 @@ export async function runScripted(start: Omit<RenderContext, "step">, script: Sc
   const { workflow, issue, batchId } = start;
   const events: EventPayload[] = [];
   let { record } = start;
+  function emit(event: EventPayload): void {
+    events.push(event);
+    record = applyEvent(record, event);
+    for (const text of script.onEvent?.(event) ?? []) emit({ type: "message_queued", text });
+  }
   const coordinator = {
-    emit(event: EventPayload): void {
-      events.push(event);
-      record = applyEvent(record, event);
-    },
-    markStarted: async () => issue,
+    emit,
+    markStarted: async () => script.markStarted?.() ?? issue,
     refreshIssue: async () => (script.refreshIssue ? script.refreshIssue() : issue),
     queuedMessages: async () => record.messages,
     callTool: noSuchTool,
@@ -101,9 +116,9 @@ function scriptedCommands(script: Script): CommandPort {
     // Not `async`: like the real one, it throws at once for a placeholder that cannot be filled.
     run({ step, script: { text, literal }, scope }) {
       const { script: command, env } = literal ? { script: text, env: {} } : bindScript(text, scope);
-      const { exit = 0, output = "" } = script.command?.({ step, command, env }) ?? {};
-      const failure = exit === 0 ? null : `exited with code ${exit}`;
-      return Promise.resolve({ exitCode: exit, stdout: output, stderr: "", timedOut: false, durationMs: 0, failure });
+      const { exit = 0, output = "", ...rest } = script.command?.({ step, command, env }) ?? {};
+      const { stderr = "", timedOut = false, failure = exit === 0 ? null : `exited with code ${exit}` } = rest;
+      return Promise.resolve({ exitCode: exit, stdout: output, stderr, timedOut, durationMs: 0, failure });
     },
     async runHooks(call): Promise<JsonObject> {
       script.hook?.(call);
@@ -115,7 +130,8 @@ function scriptedCommands(script: Script): CommandPort {
   };
 }
 
-function scriptedWorkspace({ workspace: ref, hasFile = () => false }: Script): Workspace {
+function scriptedWorkspace(script: Script): Workspace {
+  const { workspace: ref, hasFile = () => false } = script;
   const nothing = async (): Promise<void> => {};
   const noCommit = async (): Promise<{ commit: null }> => ({ commit: null });
   return {
@@ -123,14 +139,20 @@ function scriptedWorkspace({ workspace: ref, hasFile = () => false }: Script): W
     prepare: noCommit,
     beginStep: nothing,
     startMerge: async () => [],
-    commit: noCommit,
+    async commit() {
+      const sendBack = script.refuseCommit?.();
+      return sendBack === undefined ? { commit: null } : { sendBack };
+    },
     commitOfFiles: async () => null,
     withoutCommitting: (work) => work(),
     checkFinished: noCommit,
     checkHistory: nothing,
     endRun: nothing,
     snapshot: async () => "",
-    diff: async () => "[the diff of the work]",
+    async diff() {
+      const diff = script.diff?.();
+      return diff === undefined ? "[the diff of the work]" : diff;
+    },
     hasWork: async () => null,
     hasFile,
   };

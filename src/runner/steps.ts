@@ -161,10 +161,12 @@ async function runCommand({ run, workspace }: StepContext, step: Step, script: T
   const timeoutMs = step.timeoutMs ?? COMMAND_TIMEOUT_MS;
   const verified = step.onlyAfterWork ? await workspace.commitOfFiles() : null;
   const result = await withLocation(script, () => run.ports.commands.run({ ...command, timeoutMs }));
+  const { exitCode: exit_code, failure, timedOut: timed_out, stderr } = result;
   const stdout = result.stdout.trimEnd();
-  const noteVerified = (failure: string | null): void =>
-    verified === null ? undefined : run.emit({ type: "work_verified", commit: verified, failure });
-  if (result.failure === null) {
+  run.emit({ type: "command_finished", step: step.name, exit_code, failure, timed_out, stdout, stderr });
+  const noteVerified = (why: string | null): void =>
+    verified === null ? undefined : run.emit({ type: "work_verified", commit: verified, failure: why });
+  if (failure === null) {
     noteVerified(null);
     return { kind: "succeeded", output: clipped(stdout) };
   }
@@ -174,7 +176,7 @@ async function runCommand({ run, workspace }: StepContext, step: Step, script: T
   const { message, output } = describeFailure(`\`${lines[0]}${lines.length > 1 ? " …" : ""}\``, result);
   noteVerified(message);
   const error = `the step ${step.name} failed: ${message}`;
-  const outcome: Outcome = { status: result.timedOut ? "timed_out" : "failed", error, output };
+  const outcome: Outcome = { status: timed_out ? "timed_out" : "failed", error, output };
   return { kind: "check_failed", reason: message, output: stdout, outcome };
 }
 

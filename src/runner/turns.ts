@@ -104,7 +104,7 @@ export class TurnRunner {
     this.#session = session;
     const prompt = `${fresh && session.resumed ? this.#preface() : ""}${submitted.text}`;
 
-    run.emit({ type: "turn_started", ...names, prompt });
+    run.emit({ type: "turn_started", ...names, prompt, ...(prompt !== message && { rendered: message }) });
     const began = performance.now();
     const turn: Turn = { watchdog: new Watchdog(this.#agent, signal), usage: NO_USAGE, answered: false, ids: null };
     this.#turn = turn;

@@ -1,9 +1,13 @@
-// What an agent is told of a round's causes. All that came from a check or a reviewer is bounded, and marked as data.
+// How a round starts, and what its agent is told. All that came from a check or a reviewer is bounded, and marked as data.
 import { stripVTControlCharacters } from "node:util";
+import type { EventPayload } from "../model/event.ts";
+import type { IssueRecord } from "../model/record.ts";
+import { lastReplyOf } from "../runner/render-context.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import { type Check, type LineComment, type Review, short } from "../model/landing.ts";
 import { clip, excerpt } from "../model/text.ts";
 import { tagged } from "../runner/prompts.ts";
-import type { OpenWork, RoundDue } from "./landing.ts";
+import { isBot, landingSettingsOf, type OpenWork, type RoundDue } from "./landing.ts";
 
 /** A log is read for this many failed checks; the rest are only named. */
 export const MOST_LOGS = 5;
@@ -12,7 +16,35 @@ const LONGEST_REMARK = 16_000;
 /** Of all the checks, of all the reviews, and of the list of conflicts. */
 const LONGEST_PART = 128_000;
 
-/** `logs` has an entry for each of the round's first checks. */
+interface RoundSubject {
+  readonly workflow: Workflow;
+  readonly record: IssueRecord;
+  /** An entry for each of the round's first checks. */
+  readonly logs: readonly (string | null)[];
+  readonly now: number;
+}
+
+/** The events that start a round or, if its cause has used up its rounds, park the issue. */
+export function roundEvents(due: RoundDue, work: OpenWork, { workflow, record, logs, now }: RoundSubject): EventPayload[] {
+  const { causes, reviews, spent } = due;
+  const settings = landingSettingsOf(workflow);
+  const merge = causes.includes("conflicts") ? work.base.commit : null;
+  const round: EventPayload = {
+    type: "landing_round",
+    round: { causes, merge, reviews: reviews.map(({ id }) => id), in_line: due.inLine },
+    next_step: due.step,
+    text: roundFeedback(due, work, logs),
+    renews_budget: reviews.some((review) => !isBot(review, settings)),
+    summary: lastReplyOf(workflow, record),
+    time: now,
+  };
+  if (spent === undefined) return [round];
+  // The round is stored all the same, so that a retry has its causes.
+  const reason = `landing.max_rounds is ${settings.maxRounds}, and the work has come back again for ${spent}`;
+  const standing = { kind: "parked", reason, public_reason: reason, fingerprint: null, workflow_digest: "" } as const;
+  return [round, { type: "standing_set", standing }];
+}
+
 export function roundFeedback(round: RoundDue, work: OpenWork, logs: readonly (string | null)[]): string {
   const { checks, reviews, causes } = round;
   return [

@@ -77,7 +77,8 @@ interface Circumstances {
   readonly now: number;
 }
 
-function effectOf(steering: Steering, record: IssueRecord, { workflow, issue, live, now }: Circumstances): Effect {
+/** Throws if the issue does not stand as the action needs. */
+export function effectOf(steering: Steering, record: IssueRecord, { workflow, issue, live, now }: Circumstances): Effect {
   const { standing } = record;
   const name = record.issue.identifier;
   const refuse = (why: string): never => {

@@ -105,6 +105,19 @@ export class Journal {
     return this.#events("seq > ?", seq, issueId, "ASC", limit);
   }
 
+  /** An issue's events of these types, oldest first. */
+  eventsOf(issueId: string, types: readonly EventType[]): RostrumEvent[] {
+    const sql = "SELECT seq, json FROM events WHERE issue_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
+    return this.#database.all<Row>(sql, issueId, JSON.stringify(types)).map(eventOf);
+  }
+
+  /** The loading of the workflow that was in force at this event. */
+  workflowLoadedBefore(seq: number): EventOf<"workflow_loaded"> | undefined {
+    const sql = `SELECT json FROM events WHERE issue_id IS NULL AND type = 'workflow_loaded' AND seq < ?
+      ORDER BY seq DESC LIMIT 1`;
+    return this.#database.documents<EventOf<"workflow_loaded">>(sql, seq)[0];
+  }
+
   /** The last `limit` events before `seq`, oldest first. */
   eventsBefore(seq: number, issueId: string | undefined, limit: number): RostrumEvent[] {
     return this.#events("seq < ?", seq, issueId, "DESC", limit).reverse();
@@ -135,11 +148,9 @@ export class Journal {
 
   /** The start of an issue's last run, and the loading of the workflow that it ran under. */
   lastRunStart(issueId: string): { started?: EventOf<"run_started">; loaded?: EventOf<"workflow_loaded"> } {
-    const start = "(SELECT max(seq) FROM events WHERE issue_id = ? AND type = 'run_started')";
-    const loadings = "issue_id IS NULL AND type = 'workflow_loaded'";
-    const last = <T>(where: string): T | undefined =>
-      this.#database.documents<T>(`SELECT json FROM events WHERE ${where} ORDER BY seq DESC LIMIT 1`, issueId)[0];
-    return { started: last(`seq = ${start}`), loaded: last(`${loadings} AND seq < ${start}`) };
+    const sql = "SELECT seq, json FROM events WHERE issue_id = ? AND type = 'run_started' ORDER BY seq DESC LIMIT 1";
+    const [started] = this.#database.all<Row>(sql, issueId).map(eventOf);
+    return started?.type === "run_started" ? { started, loaded: this.workflowLoadedBefore(started.seq) } : {};
   }
 
   lastSeq(): number {

@@ -10,7 +10,7 @@ import * as schema from "./schema.ts";
 /** A JSON Schema, or a part of one. */
 export type JsonSchema = Readonly<Record<string, unknown>>;
 
-const DRAFT = "http://json-schema.org/draft-07/schema#";
+export const DRAFT = "http://json-schema.org/draft-07/schema#";
 const NUMBER_AS_TEXT = "^-?\\d[\\d_]*(\\.\\d+)?$";
 
 /** For editors: a workflow in YAML or TOML, or a Markdown file's front matter. `rostrum check` finds more than it can. */
@@ -147,7 +147,7 @@ function ref(name: string): JsonSchema {
   return { allOf: [{ $ref: `#/definitions/${name}` }] };
 }
 
-function fromZod(source: z.ZodType): JsonSchema {
+export function fromZod(source: z.ZodType): JsonSchema {
   const { $schema: _, definitions: __, ...node } = z.toJSONSchema(source, { target: "draft-7", io: "input" });
   return lenient(node);
 }

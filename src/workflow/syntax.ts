@@ -41,8 +41,8 @@ export function fileProblem(path: string, message: string, code?: string): Probl
   return syntaxProblem({ file: { path, text: "" }, offset: 0, length: 0 }, message, code);
 }
 
-/** Parses the YAML in a part of a file. */
-export function parseYamlSettings({ file, offset, length }: Span): ParsedSettings | Problem[] {
+/** Parses the YAML in a part of a file. A list's items are given under their indexes. */
+export function parseYamlSettings({ file, offset, length }: Span, top: "map" | "list" = "map"): ParsedSettings | Problem[] {
   const at = (start: number, end: number = start): Span => ({ file, offset: offset + start, length: end - start });
   const tree = YAML.parseDocument(file.text.slice(offset, offset + length), {
     merge: true,
@@ -59,7 +59,8 @@ export function parseYamlSettings({ file, offset, length }: Span): ParsedSetting
   if (tagged !== undefined) {
     return [syntaxProblem(at(tagged), "YAML drops a leading `!`, as a tag; put the whole value in quotes")];
   }
-  keepTrackerNumbersAsText(tree);
+  if (top === "map") keepTrackerNumbersAsText(tree);
+  else keepNumbersAsTyped(tree);
 
   let data: unknown;
   try {
@@ -67,6 +68,11 @@ export function parseYamlSettings({ file, offset, length }: Span): ParsedSetting
     data = JSON.parse(JSON.stringify(tree.toJS() ?? {}));
   } catch (cause) {
     return [syntaxProblem(at(0), `invalid YAML: ${messageOf(cause).split("\n")[0]}`)];
+  }
+  if (top === "list") {
+    const message = "the file must be a list, in which each item starts with `- `";
+    if (!Array.isArray(data)) return [syntaxProblem(at(tree.contents?.range[0] ?? 0), message)];
+    data = { ...data };
   }
   if (!isMap(data)) {
     const message = "the settings must be a map of `key: value` lines";
@@ -111,6 +117,16 @@ function firstTagged(tree: YAML.Document): number | undefined {
     },
   });
   return offset;
+}
+
+/** A text such as `1.10` must not become `1.1`. Only a variable's value may be meant as a number of any form. */
+function keepNumbersAsTyped(tree: YAML.Document): void {
+  YAML.visit(tree, {
+    Pair: (_key, { key }) => (canonicalKey(String(key)) === "vars" ? YAML.visit.SKIP : undefined),
+    Scalar(_key, node) {
+      if (typeof node.value === "number") node.value = node.source;
+    },
+  });
 }
 
 /** A project's slug can look like a number, and lose its leading zeros or last digits as one. */

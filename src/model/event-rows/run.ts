@@ -24,6 +24,7 @@ export const RUN_ROWS = {
       pending_writes: undefined,
     }),
   },
+  issue_read: { from: "coordinator", stored: "transcript", shown: [], triggers: [], apply: null },
   attempt_started: {
     from: "run",
     stored: "batched",
@@ -41,6 +42,8 @@ export const RUN_ROWS = {
   hook_started: { from: "run_report", stored: "batched", shown: ["log", "timeline"], triggers: [], apply: null },
   hook_finished: { from: "run_report", stored: "batched", shown: ["log", "timeline"], triggers: [], apply: null },
   step_started: { from: "run", stored: "batched", shown: ["log", "timeline"], triggers: [], apply: null },
+  file_checked: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
+  command_finished: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
   session_saved: {
     from: "run",
     stored: "batched",

@@ -1,0 +1,146 @@
+// A test case that does what an issue's real runs did.
+import { RostrumError } from "../model/error.ts";
+import type { EventPayload } from "../model/event.ts";
+import { wording } from "../model/fingerprint.ts";
+import type { Issue } from "../model/issue.ts";
+import type { Cause } from "../model/landing.ts";
+import { clip } from "../model/text.ts";
+import { isFailure } from "../runner/outcome.ts";
+import { varsSchema } from "../workflow/schema.ts";
+import type { RunStatus } from "../model/record.ts";
+import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
+import type { Workflow } from "../workflow/workflow.ts";
+import { CREATE_REVIEW, hasRun, stepsRun, stepsSkipped } from "./path.ts";
+import type { StepOutcome } from "./play.ts";
+import type { RecordedRun, RecordedStep } from "./recording.ts";
+import type { CaseData, GivenOutcome, Happening } from "./test-file.ts";
+
+/** Of a long output, a case keeps the start and the end. */
+const LONGEST_TEXT = 4000;
+
+/** The store has a round's causes only as one text for the agent, so a case names them in general words. */
+const ROUNDS: Record<Cause, Happening> = {
+  checks: { check_failed: "A check failed." },
+  reviews: { review: "A review asked for changes." },
+  conflicts: { conflict: "a-file" },
+};
+
+/** It takes the runs since the issue was last changed. Whether the case passes is for the caller to find out. */
+export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): CaseData {
+  const runs = all.slice(Math.max(0, all.findLastIndex((run, index) => startsAnew(run, all[index - 1]))));
+  const issue = runs[0]?.issue?.first;
+  const status = runs.at(-1)?.finished?.status;
+  if (runs.length === 0 || status === undefined) throw new RostrumError("usage", "it has no finished run to make a case from");
+  if (issue === undefined) throw new RostrumError("usage", "the recording of its run has expired, or is missing");
+  // A step that a crash or a stop cut off ran again, so a case needs it only once.
+  const path = runs.flatMap((run) => run.path.filter((entry) => entry.status !== "unfinished" || run === runs.at(-1) || run.finished?.status !== "canceled"));
+  const ran = path.filter(hasRun);
+  const outcomes = new Map(ran.map((entry) => [entry, givenOf(entry.outcome)]));
+  const files = placeFiles(runs, outcomes);
+  const given = new Map<string, GivenOutcome[]>();
+  for (const [name, outcome] of [...runs.flatMap(gateOutcomes), ...ran.map((entry) => [entry.step, outcomes.get(entry) ?? {}] as const)])
+    given.set(name, [...(given.get(name) ?? []), outcome]);
+  const then = runs.slice(1).flatMap((run, index) => happeningBefore(run, runs[index]?.finished?.status));
+  const { identifier, number, title, description, state, labels, priority, author, assignee_id, branch_name, url } = issue;
+  const fields = { identifier, number, title, description, state, priority, author, assignee_id, branch_name, url };
+  return {
+    name: workflow.standalone ? `the last run of ${identifier}` : `${identifier}: ${title}`,
+    issue: workflow.standalone ? undefined : { ...withoutNulls(fields), labels: [...labels] },
+    vars: unlessEmpty(varsSchema.parse(runs[0]?.overrides)),
+    files: unlessEmpty(files),
+    given: unlessEmpty(Object.fromEntries([...given].flatMap(([name, list]) => shortened(name, list)))),
+    then: unlessEmpty(then),
+    expect: {
+      status,
+      path: stepsRun(path),
+      skipped: stepsSkipped(path),
+      agents: unlessEmpty(Object.fromEntries(ran.flatMap(({ step, agent }) => (agent === null ? [] : [[step, agent]])))),
+    },
+  };
+}
+
+function startsAnew({ before, issue }: RecordedRun, earlier: RecordedRun | undefined): boolean {
+  const words = (of: Issue | undefined): string | undefined => of && wording(of);
+  if (words(issue?.first) !== words(earlier?.issue?.first)) return true;
+  return before.some((event) => event.type === "rework_started" && (event.afresh || !event.cause.startsWith("a person")));
+}
+
+function givenOf(outcome: StepOutcome): GivenOutcome {
+  const { reply, blocked, decision, notes, error, tokens, cost_usd, exit, output, stderr, say = [] } = outcome;
+  const printed = [output, exit === 0 ? "" : stderr?.trim()].filter((text) => text).join("\n");
+  const texts = { reply, blocked, notes, error, output: printed };
+  return {
+    ...withoutNulls({ exit: exit || null, decision, tokens: tokens && Math.round(tokens), cost_usd }),
+    ...Object.fromEntries(Object.entries(texts).flatMap(([key, text]) => (text ? [[key, ends(text)]] : []))),
+    ...(say.length > 0 && { say: [...say] }),
+  };
+}
+
+function ends(text: string): string {
+  if (text.length <= LONGEST_TEXT) return text;
+  return `${clip(text, LONGEST_TEXT / 2)}\n${text.slice(-LONGEST_TEXT / 2).replace(/^\p{Surrogate}/u, "")}`;
+}
+
+/** One outcome for each time that an event's hooks could have blocked the run. */
+function gateOutcomes({ events, finished }: RecordedRun): (readonly [string, GivenOutcome])[] {
+  const hooks = events.filter((event) => event.type === "hook_finished");
+  const gates = new Set(hooks.map(({ event }) => event).filter((name) => isKnownOperation(name) && HOOK_EVENTS[name].class === "gate"));
+  return [...gates].flatMap((gate) => {
+    const failed = hooks.findLast(({ event, failure }) => event === gate && failure !== null);
+    if (finished?.status === "canceled") return [];
+    return [[gate, failed ? { exit: 1, output: ends(failed.output) } : {}] as const];
+  });
+}
+
+/** Gives the files that `skip-if` found from the start. One that was not there at first goes to the step before it appeared. */
+function placeFiles(runs: readonly RecordedRun[], outcomes: Map<RecordedStep, GivenOutcome>): Record<string, string> {
+  const fromStart: Record<string, string> = {};
+  const missed = new Set<string>();
+  const texts = new Map<string, Set<string>>();
+  let last: GivenOutcome | undefined;
+  for (const { events, path } of runs) {
+    const steps = path.filter((entry) => hasRun(entry) && entry.step !== CREATE_REVIEW);
+    for (const event of events) {
+      const step = event.type === "step_started" ? steps.shift() : undefined;
+      // A reviewer leaves no files.
+      if (step && step.outcome.decision === undefined) last = outcomes.get(step) ?? last;
+      if (event.type !== "file_checked") continue;
+      if (!event.found) {
+        missed.add(event.path);
+        continue;
+      }
+      const held = (texts.get(event.path) ?? new Set()).add(event.text ?? "");
+      texts.set(event.path, held);
+      const file = { [event.path]: [...held].join(" ").trim() };
+      if (last && missed.has(event.path)) last.files = { ...last.files, ...file };
+      else Object.assign(fromStart, file);
+    }
+  }
+  return fromStart;
+}
+
+/** What started a run, given how the one before it ended. */
+function happeningBefore({ before }: RecordedRun, earlier: RunStatus | undefined): Happening[] {
+  const round = before.findLast((event) => event.type === "landing_round")?.round;
+  const notes = before.findLast((event) => event.type === "feedback_given")?.text;
+  const has = (type: EventPayload["type"]): boolean => before.some((event) => event.type === type);
+  const causes = round?.causes.length ? [Object.assign({}, ...round.causes.map((cause) => ROUNDS[cause]))] : [];
+  if (has("approved")) return ["approve"];
+  if (notes !== undefined && (has("rejected") || has("rework_started"))) return [...causes, { reject: notes }];
+  const failed = earlier !== undefined && isFailure({ status: earlier });
+  return has("rework_started") || failed ? [...causes, "retry"] : causes;
+}
+
+/** Without the outcomes at the end of the list that only say that all went well. */
+function shortened(name: string, outcomes: readonly GivenOutcome[]): [string, GivenOutcome[]][] {
+  const kept = outcomes.slice(0, outcomes.findLastIndex((outcome) => Object.keys(outcome).length > 0) + 1);
+  return kept.length === 0 ? [] : [[name, kept]];
+}
+
+function withoutNulls<T extends object>(fields: T): { [K in keyof T]?: NonNullable<T[K]> } {
+  return Object.assign({}, ...Object.entries(fields).map(([key, value]) => (value ?? null) !== null && { [key]: value }));
+}
+
+function unlessEmpty<T extends object>(value: T): T | undefined {
+  return Object.keys(value).length === 0 ? undefined : value;
+}

@@ -1,0 +1,66 @@
+// Holds what happened in a case against what it expects.
+import { isDeepStrictEqual } from "node:util";
+import type { Json } from "../model/json.ts";
+import type { KeyPath } from "../model/problem.ts";
+import { CREATE_REVIEW, hasRun, type PathEntry, stepsRun, stepsSkipped } from "./path.ts";
+import type { PlayedCase } from "./play-case.ts";
+import type { CaseData } from "./test-file.ts";
+
+export interface Mismatch {
+  /** Within the case. */
+  readonly key: KeyPath;
+  readonly message: string;
+  readonly expected: Json;
+  readonly actual: Json;
+}
+
+export function pathIn({ trace }: PlayedCase): PathEntry[] {
+  return trace.filter((entry) => typeof entry !== "string");
+}
+
+export function mismatchesOf({ expect, then }: CaseData, played: PlayedCase): Mismatch[] {
+  const { impossible } = played;
+  if (impossible) {
+    const expected = then?.[impossible.index] ?? null;
+    return [{ key: ["then", impossible.index], message: "this cannot happen here", expected, actual: impossible.why }];
+  }
+  const path = pathIn(played);
+  const lastOf = (step: string): PathEntry | undefined => path.findLast((entry) => entry.step === step && hasRun(entry));
+  const differing = (key: KeyPath, message: string, expected: Json | undefined, actual: Json): Mismatch[] =>
+    expected === undefined || isDeepStrictEqual(expected, actual) ? [] : [{ key: ["expect", ...key], message, expected, actual }];
+  return [
+    ...differing(["status"], "the run ended in another way", expect.status, played.status),
+    ...differing(["path"], "other steps ran", expect.path, stepsRun(path)),
+    ...differing(["skipped"], "other steps were skipped", expect.skipped && asSet(expect.skipped), asSet(stepsSkipped(path))),
+    ...Object.entries(expect.prompts ?? {}).flatMap(([step, check]) => promptMismatches(step, check, lastOf(step))),
+    ...Object.entries(expect.agents ?? {}).flatMap(([step, agent]) => {
+      const actual = lastOf(step)?.agent ?? null;
+      return differing(["agents", step], `${actual === null ? "no" : "another"} agent took the step ${step}`, agent, actual);
+    }),
+    ...differing(["hooks"], "other hooks would fire", expect.hooks && asSet(expect.hooks), eventsFired(played)),
+  ];
+}
+
+function asSet(names: readonly string[]): string[] {
+  return [...new Set(names)].sort();
+}
+
+function eventsFired(played: PlayedCase): string[] {
+  const reviews = pathIn(played).flatMap(({ step }) => (step === CREATE_REVIEW ? step : []));
+  return asSet([...reviews, ...played.hooks.flatMap(({ hook, fires }) => (fires ? hook.operation : []))]);
+}
+
+type PromptCheck = NonNullable<CaseData["expect"]["prompts"]>[string];
+
+/** A step that sent no prompt fails `excludes` too, or a skipped step would pass for a safe prompt. */
+function promptMismatches(step: string, check: PromptCheck, entry: PathEntry | undefined): Mismatch[] {
+  const actual = entry?.prompt ?? null;
+  return (["contains", "excludes"] as const).flatMap((kind) =>
+    [check[kind] ?? []].flat().flatMap((text) => {
+      if (actual?.includes(text) === (kind === "contains")) return [];
+      const fault = kind === "contains" ? "lacks a text" : "holds a text that it must not";
+      const message = actual === null ? `the step ${step} sent no prompt` : `the last prompt of ${step} ${fault}`;
+      return { key: ["expect", "prompts", step, kind], message, expected: text, actual };
+    }),
+  );
+}
