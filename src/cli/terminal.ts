@@ -28,6 +28,11 @@ export function print(text: string): void {
   process.stdout.write(`${escapeControls(text)}\n`);
 }
 
+/** A result that starts with a coloured word. */
+export function printStyled([style, word]: readonly [Style, string], text: string): void {
+  process.stdout.write(`${paint(process.stdout, style, word)} ${escapeControls(text)}\n`);
+}
+
 /** Progress or advice, on stderr. */
 export function tell(text: string): void {
   process.stderr.write(`${escapeControls(text)}\n`);

@@ -184,7 +184,9 @@ export class Look {
     for (const check of due.checks.slice(0, MOST_LOGS)) {
       logs.push(forge && work.checks.includes(check) ? await logOrNull(forge.requests, check, failedBefore) : null);
     }
-    this.#storeIfComplete(...roundEvents(due, work, { workflow, record: store.journal.recordOrNew(this.#issue), logs, now: Date.now() }));
+    this.#storeIfComplete(
+      ...roundEvents(due, work, { workflow, record: store.journal.recordOrNew(this.#issue), logs, now: Date.now() }),
+    );
     const { standing } = store.journal.recordOrNew(this.#issue);
     if (due.spent && standing.kind === "parked") this.#observe("parked", { reason: standing.reason });
   }

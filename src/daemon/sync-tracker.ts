@@ -15,11 +15,11 @@ import {
 } from "../model/record.ts";
 import { quoted } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
+import { lastReplyOf } from "../runner/render-context.ts";
 import { summaryOf } from "../scheduler/state.ts";
 import { hasChanged, hasMovedAway, needsTrackerSync, whyToCallOff } from "../scheduler/wait-reasons.ts";
 import { asInReview, isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import { lastReplyOf } from "./request-text.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 export const FIRST_WRITE_RETRY_MS = 10_000;

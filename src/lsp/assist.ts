@@ -27,16 +27,7 @@ export interface Request {
 }
 
 export type CompletionKind =
-  | "key"
-  | "value"
-  | "event"
-  | "agent"
-  | "skill"
-  | "step"
-  | "variable"
-  | "field"
-  | "filter"
-  | "keyword";
+  "key" | "value" | "event" | "agent" | "skill" | "step" | "variable" | "field" | "filter" | "keyword";
 
 export interface Completion {
   readonly label: string;

@@ -1,12 +1,12 @@
 // How a round starts, and what its agent is told. All that came from a check or a reviewer is bounded, and marked as data.
 import { stripVTControlCharacters } from "node:util";
 import type { EventPayload } from "../model/event.ts";
-import type { IssueRecord } from "../model/record.ts";
-import { lastReplyOf } from "../runner/render-context.ts";
-import type { Workflow } from "../workflow/workflow.ts";
 import { type Check, type LineComment, type Review, short } from "../model/landing.ts";
+import type { IssueRecord } from "../model/record.ts";
 import { clip, excerpt } from "../model/text.ts";
 import { tagged } from "../runner/prompts.ts";
+import { lastReplyOf } from "../runner/render-context.ts";
+import type { Workflow } from "../workflow/workflow.ts";
 import { isBot, landingSettingsOf, type OpenWork, type RoundDue } from "./landing.ts";
 
 /** A log is read for this many failed checks; the rest are only named. */
@@ -25,7 +25,11 @@ interface RoundSubject {
 }
 
 /** The events that start a round or, if its cause has used up its rounds, park the issue. */
-export function roundEvents(due: RoundDue, work: OpenWork, { workflow, record, logs, now }: RoundSubject): EventPayload[] {
+export function roundEvents(
+  due: RoundDue,
+  work: OpenWork,
+  { workflow, record, logs, now }: RoundSubject,
+): EventPayload[] {
   const { causes, reviews, spent } = due;
   const settings = landingSettingsOf(workflow);
   const merge = causes.includes("conflicts") ? work.base.commit : null;

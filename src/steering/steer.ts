@@ -78,7 +78,11 @@ interface Circumstances {
 }
 
 /** Throws if the issue does not stand as the action needs. */
-export function effectOf(steering: Steering, record: IssueRecord, { workflow, issue, live, now }: Circumstances): Effect {
+export function effectOf(
+  steering: Steering,
+  record: IssueRecord,
+  { workflow, issue, live, now }: Circumstances,
+): Effect {
   const { standing } = record;
   const name = record.issue.identifier;
   const refuse = (why: string): never => {

@@ -107,7 +107,8 @@ export class Journal {
 
   /** An issue's events of these types, oldest first. */
   eventsOf(issueId: string, types: readonly EventType[]): RostrumEvent[] {
-    const sql = "SELECT seq, json FROM events WHERE issue_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
+    const sql =
+      "SELECT seq, json FROM events WHERE issue_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
     return this.#database.all<Row>(sql, issueId, JSON.stringify(types)).map(eventOf);
   }
 

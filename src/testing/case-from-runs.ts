@@ -1,14 +1,14 @@
 // A test case that does what an issue's real runs did.
-import { RostrumError } from "../model/error.ts";
+
+import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
 import type { EventPayload } from "../model/event.ts";
 import { wording } from "../model/fingerprint.ts";
 import type { Issue } from "../model/issue.ts";
 import type { Cause } from "../model/landing.ts";
+import type { RunStatus } from "../model/record.ts";
 import { clip } from "../model/text.ts";
 import { isFailure } from "../runner/outcome.ts";
 import { varsSchema } from "../workflow/schema.ts";
-import type { RunStatus } from "../model/record.ts";
-import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { CREATE_REVIEW, hasRun, stepsRun, stepsSkipped } from "./path.ts";
 import type { StepOutcome } from "./play.ts";
@@ -25,23 +25,36 @@ const ROUNDS: Record<Cause, Happening> = {
   conflicts: { conflict: "a-file" },
 };
 
-/** It takes the runs since the issue was last changed. Whether the case passes is for the caller to find out. */
-export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): CaseData {
-  const runs = all.slice(Math.max(0, all.findLastIndex((run, index) => startsAnew(run, all[index - 1]))));
+/** It takes the runs since the issue was last changed, and gives the reason if it can make no case. The case may not pass. */
+export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): CaseData | string {
+  const runs = all.slice(
+    Math.max(
+      0,
+      all.findLastIndex((run, index) => startsAnew(run, all[index - 1])),
+    ),
+  );
   const issue = runs[0]?.issue?.first;
   const status = runs.at(-1)?.finished?.status;
-  if (runs.length === 0 || status === undefined) throw new RostrumError("usage", "it has no finished run to make a case from");
-  if (issue === undefined) throw new RostrumError("usage", "the recording of its run has expired, or is missing");
+  if (runs.length === 0 || status === undefined) return "it has not run, or is still running";
+  if (issue === undefined) return "the recording of its run has expired, or is missing";
   // A step that a crash or a stop cut off ran again, so a case needs it only once.
-  const path = runs.flatMap((run) => run.path.filter((entry) => entry.status !== "unfinished" || run === runs.at(-1) || run.finished?.status !== "canceled"));
+  const path = runs.flatMap((run) =>
+    run.path.filter(
+      (entry) => entry.status !== "unfinished" || run === runs.at(-1) || run.finished?.status !== "canceled",
+    ),
+  );
   const ran = path.filter(hasRun);
   const outcomes = new Map(ran.map((entry) => [entry, givenOf(entry.outcome)]));
   const files = placeFiles(runs, outcomes);
   const given = new Map<string, GivenOutcome[]>();
-  for (const [name, outcome] of [...runs.flatMap(gateOutcomes), ...ran.map((entry) => [entry.step, outcomes.get(entry) ?? {}] as const)])
+  for (const [name, outcome] of [
+    ...runs.flatMap(gateOutcomes),
+    ...ran.map((entry) => [entry.step, outcomes.get(entry) ?? {}] as const),
+  ])
     given.set(name, [...(given.get(name) ?? []), outcome]);
-  const then = runs.slice(1).flatMap((run, index) => happeningBefore(run, runs[index]?.finished?.status));
-  const { identifier, number, title, description, state, labels, priority, author, assignee_id, branch_name, url } = issue;
+  const then = unlessEmpty(runs.slice(1).flatMap((run, index) => happeningBefore(run, runs[index]?.finished?.status)));
+  const { identifier, number, title, description, state, labels, priority, author, assignee_id, branch_name, url } =
+    issue;
   const fields = { identifier, number, title, description, state, priority, author, assignee_id, branch_name, url };
   return {
     name: workflow.standalone ? `the last run of ${identifier}` : `${identifier}: ${title}`,
@@ -49,12 +62,14 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
     vars: unlessEmpty(varsSchema.parse(runs[0]?.overrides)),
     files: unlessEmpty(files),
     given: unlessEmpty(Object.fromEntries([...given].flatMap(([name, list]) => shortened(name, list)))),
-    then: unlessEmpty(then),
+    then,
     expect: {
       status,
       path: stepsRun(path),
       skipped: stepsSkipped(path),
-      agents: unlessEmpty(Object.fromEntries(ran.flatMap(({ step, agent }) => (agent === null ? [] : [[step, agent]])))),
+      agents: unlessEmpty(
+        Object.fromEntries(ran.flatMap(({ step, agent }) => (agent === null ? [] : [[step, agent]]))),
+      ),
     },
   };
 }
@@ -62,7 +77,9 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
 function startsAnew({ before, issue }: RecordedRun, earlier: RecordedRun | undefined): boolean {
   const words = (of: Issue | undefined): string | undefined => of && wording(of);
   if (words(issue?.first) !== words(earlier?.issue?.first)) return true;
-  return before.some((event) => event.type === "rework_started" && (event.afresh || !event.cause.startsWith("a person")));
+  return before.some(
+    (event) => event.type === "rework_started" && (event.afresh || !event.cause.startsWith("a person")),
+  );
 }
 
 function givenOf(outcome: StepOutcome): GivenOutcome {
@@ -84,7 +101,9 @@ function ends(text: string): string {
 /** One outcome for each time that an event's hooks could have blocked the run. */
 function gateOutcomes({ events, finished }: RecordedRun): (readonly [string, GivenOutcome])[] {
   const hooks = events.filter((event) => event.type === "hook_finished");
-  const gates = new Set(hooks.map(({ event }) => event).filter((name) => isKnownOperation(name) && HOOK_EVENTS[name].class === "gate"));
+  const gates = new Set(
+    hooks.map(({ event }) => event).filter((name) => isKnownOperation(name) && HOOK_EVENTS[name].class === "gate"),
+  );
   return [...gates].flatMap((gate) => {
     const failed = hooks.findLast(({ event, failure }) => event === gate && failure !== null);
     if (finished?.status === "canceled") return [];
@@ -138,7 +157,10 @@ function shortened(name: string, outcomes: readonly GivenOutcome[]): [string, Gi
 }
 
 function withoutNulls<T extends object>(fields: T): { [K in keyof T]?: NonNullable<T[K]> } {
-  return Object.assign({}, ...Object.entries(fields).map(([key, value]) => (value ?? null) !== null && { [key]: value }));
+  return Object.assign(
+    {},
+    ...Object.entries(fields).map(([key, value]) => (value ?? null) !== null && { [key]: value }),
+  );
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

@@ -18,18 +18,35 @@ export function uncoveredBy(cases: readonly PlayedCase[], workflow: Workflow): U
   const rounds = new Set(cases.flatMap((played) => played.rounds));
   const { landing } = workflow;
   return [
-    ...workflow.steps.flatMap((step) => uncoveredIn(step, entries.filter((entry) => entry.step === step.name))),
+    ...workflow.steps.flatMap((step) =>
+      uncoveredIn(
+        step,
+        entries.filter((entry) => entry.step === step.name),
+      ),
+    ),
     ...workflow.hooks.flatMap((hook) =>
       // No case reaches a merge, a pause or the removal of a workspace.
       hook.condition === null || ["merged", "paused", "before_remove"].includes(hook.operation)
         ? []
         : [true, false]
             .filter((holds) => !hooks.some((seen) => seen.hook === hook && seen.fires === holds))
-            .map((holds): Uncovered => ({ kind: "condition", step: null, message: `the \`when\` of the hook ${hook.name} is never ${holds}` })),
+            .map(
+              (holds): Uncovered => ({
+                kind: "condition",
+                step: null,
+                message: `the \`when\` of the hook ${hook.name} is never ${holds}`,
+              }),
+            ),
     ),
     ...(landing?.reactTo ?? [])
       .filter((cause) => !rounds.has(cause))
-      .map((cause): Uncovered => ({ kind: "way_back", step: landing?.step ?? null, message: `landing never sends the work back for ${cause}` })),
+      .map(
+        (cause): Uncovered => ({
+          kind: "way_back",
+          step: landing?.step ?? null,
+          message: `landing never sends the work back for ${cause}`,
+        }),
+      ),
   ];
 }
 
@@ -43,8 +60,16 @@ function uncoveredIn({ name, when, skipIf, action, onReject }: Step, entries: re
     [when !== null && !ran, "condition", `the \`when\` of ${name} is never true`],
     [when !== null && !skippedBy("when:"), "condition", `the \`when\` of ${name} is never false`],
     [skipIf.length > 0 && !skippedBy("skip-if:"), "condition", `the \`skip-if\` of ${name} never holds`],
-    ...unchosen.map((agent): (typeof gaps)[number] => [true, "condition", `the route of ${name} never chooses ${agent}`]),
-    [onReject !== null && !entries.some(({ back_to }) => back_to !== null), "way_back", `${name} never sends the work back to ${onReject}`],
+    ...unchosen.map((agent): (typeof gaps)[number] => [
+      true,
+      "condition",
+      `the route of ${name} never chooses ${agent}`,
+    ]),
+    [
+      onReject !== null && !entries.some(({ back_to }) => back_to !== null),
+      "way_back",
+      `${name} never sends the work back to ${onReject}`,
+    ],
   ];
   return gaps.flatMap(([missing, kind, message]) => (missing ? { kind, step: name, message } : []));
 }

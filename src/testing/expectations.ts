@@ -25,17 +25,30 @@ export function mismatchesOf({ expect, then }: CaseData, played: PlayedCase): Mi
     return [{ key: ["then", impossible.index], message: "this cannot happen here", expected, actual: impossible.why }];
   }
   const path = pathIn(played);
-  const lastOf = (step: string): PathEntry | undefined => path.findLast((entry) => entry.step === step && hasRun(entry));
+  const lastOf = (step: string): PathEntry | undefined =>
+    path.findLast((entry) => entry.step === step && hasRun(entry));
   const differing = (key: KeyPath, message: string, expected: Json | undefined, actual: Json): Mismatch[] =>
-    expected === undefined || isDeepStrictEqual(expected, actual) ? [] : [{ key: ["expect", ...key], message, expected, actual }];
+    expected === undefined || isDeepStrictEqual(expected, actual)
+      ? []
+      : [{ key: ["expect", ...key], message, expected, actual }];
   return [
     ...differing(["status"], "the run ended in another way", expect.status, played.status),
     ...differing(["path"], "other steps ran", expect.path, stepsRun(path)),
-    ...differing(["skipped"], "other steps were skipped", expect.skipped && asSet(expect.skipped), asSet(stepsSkipped(path))),
+    ...differing(
+      ["skipped"],
+      "other steps were skipped",
+      expect.skipped && asSet(expect.skipped),
+      asSet(stepsSkipped(path)),
+    ),
     ...Object.entries(expect.prompts ?? {}).flatMap(([step, check]) => promptMismatches(step, check, lastOf(step))),
     ...Object.entries(expect.agents ?? {}).flatMap(([step, agent]) => {
       const actual = lastOf(step)?.agent ?? null;
-      return differing(["agents", step], `${actual === null ? "no" : "another"} agent took the step ${step}`, agent, actual);
+      return differing(
+        ["agents", step],
+        `${actual === null ? "no" : "another"} agent took the step ${step}`,
+        agent,
+        actual,
+      );
     }),
     ...differing(["hooks"], "other hooks would fire", expect.hooks && asSet(expect.hooks), eventsFired(played)),
   ];

@@ -45,7 +45,12 @@ export function entryOf({ step, events }: { step: string; events: readonly Event
   const verdict = step === CREATE_REVIEW ? events.find((event) => event.type === "verdict") : undefined;
   if (verdict === undefined) return { ...sent, status: "unfinished", reason: null, back_to: null };
   const accepted = verdict.decision === "accept";
-  return { ...sent, status: accepted ? "succeeded" : "rejected", reason: accepted ? null : verdict.notes, back_to: null };
+  return {
+    ...sent,
+    status: accepted ? "succeeded" : "rejected",
+    reason: accepted ? null : verdict.notes,
+    back_to: null,
+  };
 }
 
 export function pathOf(events: readonly EventPayload[]): PathEntry[] {

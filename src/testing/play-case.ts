@@ -1,5 +1,6 @@
 // Plays a test case: its run, and another after each thing that then happens to the work.
 import { posix } from "node:path";
+import { isForgeKind } from "../forges/forge.ts";
 import type { RunnableHook } from "../hooks/declaration.ts";
 import type { HookEvent, PayloadOf } from "../hooks/events.ts";
 import { messageOf } from "../model/error.ts";
@@ -14,7 +15,6 @@ import type { RenderContext } from "../runner/render-context.ts";
 import { decideLanding, type OpenWork } from "../scheduler/landing.ts";
 import { roundEvents } from "../scheduler/round-feedback.ts";
 import { effectOf, type Steering } from "../steering/steer.ts";
-import { isForgeKind } from "../forges/forge.ts";
 import { forgeStateOf } from "../trackers/settings.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
@@ -55,7 +55,7 @@ class CasePlayer {
   readonly #workflow: Workflow;
   readonly #given: Map<string, NonNullable<CaseData["given"]>[string]>;
   readonly #files = new Map<string, string>();
-  readonly #world: World;
+  readonly #world: Omit<World, "started">;
   readonly #trace: (PathEntry | string)[] = [];
   readonly #hooks: { hook: RunnableHook; fires: boolean }[] = [];
   readonly #rounds: Cause[] = [];
@@ -73,7 +73,6 @@ class CasePlayer {
     const branch = mode === "worktree" ? `rostrum/${identifier}` : null;
     this.#world = {
       workspace: { mode, path, branch, base: null, host: null, removed: false },
-      started: afterStart(this.issue, workflow),
       hasFile: (name, text) => this.#hasFile(posix.resolve(path, name), text),
       nextOutcome: (name) => this.#nextOutcome(name),
       onHook: (hook, fires) => this.#hooks.push({ hook, fires }),
@@ -89,13 +88,16 @@ class CasePlayer {
 
   /** As in one `rostrum run`, a failed run is not tried again. */
   async runWhileReady(): Promise<void> {
-    const { pullRequest } = this.#workflow;
+    const { pullRequest, tracker } = this.#workflow;
     if (this.#record.standing.kind !== "ready") return;
-    const { record, events } = await playRun(this.#context(), this.#world);
+    const context = this.#context();
+    // During a round the issue stays in review.
+    const started = context.record.landing?.round ? context.issue : afterMove(this.issue, tracker, "start");
+    const { record, events } = await playRun(context, { ...this.#world, started });
     this.#record = record;
     this.#trace.push(...pathOf(events));
     const { standing } = record;
-    this.#apply({ type: "announced", issue: this.issue, fingerprint: fingerprint(this.issue) });
+    this.#apply({ type: "announced", issue: this.issue, fingerprint: fingerprint(this.#context().issue) });
     if (standing.kind === "parked") this.#observe("parked", { reason: standing.reason });
     if (standing.kind === "awaiting_approval") this.#observe("approval_requested", { step: standing.step });
     if (standing.kind === "complete" && pullRequest && record.pull_request === null) {
@@ -116,9 +118,12 @@ class CasePlayer {
     this.#apply({ type: "work_delivered", commit: work.head, time: 0 });
     const { workflow, issue, record } = this.#context();
     const { landing } = record;
-    const action = landing && decideLanding(work, { workflow, issue, record: { ...record, landing }, ahead: undefined, now: 0 });
+    const action =
+      landing && decideLanding(work, { workflow, issue, record: { ...record, landing }, ahead: undefined, now: 0 });
     const what = Object.keys(happening).join(" and ");
-    this.#trace.push(action?.kind === "round" ? `${what}: a round for ${action.causes.join(" and ")}` : `${what}: no round`);
+    this.#trace.push(
+      action?.kind === "round" ? `${what}: a round for ${action.causes.join(" and ")}` : `${what}: no round`,
+    );
     if (action?.kind !== "round") return undefined;
     this.#apply(...roundEvents(action, work, { workflow, record, logs: [], now: 0 }));
     if (action.spent) this.#observe("parked", { reason: endOf(this.#record).error });
@@ -139,7 +144,11 @@ class CasePlayer {
   }
 
   #context(): Omit<RenderContext, "step"> {
-    return { workflow: this.#workflow, issue: this.issue, record: this.#record, batchId: "test" };
+    const { standing, landing, progress } = this.#record;
+    const inReview = standing.kind === "complete" || landing?.round;
+    const move = inReview ? "success" : progress.steps.some(({ status }) => status !== "skipped") ? "start" : null;
+    const issue = move ? afterMove(this.issue, this.#workflow.tracker, move) : this.issue;
+    return { workflow: this.#workflow, issue, record: this.#record, batchId: "test" };
   }
 
   #apply(...events: EventPayload[]): void {
@@ -187,11 +196,11 @@ function issueOf({ body, ...written }: CaseData["issue"] = {}, { tracker }: Work
 }
 
 /** On a forge, a transition adds a label. */
-function afterStart(issue: Issue, { tracker: { kind, transitions } }: Workflow): Issue {
-  const { start } = transitions;
-  if (start === null) return issue;
-  if (!isForgeKind(kind)) return { ...issue, state: start };
-  return forgeStateOf(start) === "label" ? normalizeIssue({ ...issue, labels: [...issue.labels, start] }) : issue;
+function afterMove(issue: Issue, { kind, transitions }: Workflow["tracker"], move: "start" | "success"): Issue {
+  const to = transitions[move];
+  if (to === null) return issue;
+  if (!isForgeKind(kind)) return { ...issue, state: to };
+  return forgeStateOf(to) === "label" ? normalizeIssue({ ...issue, labels: [...issue.labels, to] }) : issue;
 }
 
 /** The finished work as a forge would show it. Each happening finds it at a new head. */
@@ -209,7 +218,8 @@ function workWith({ check_failed, review, conflict }: Exclude<Happening, string>
     empty: false,
     unpushed: false,
     request: { draft: false, queued: false, hasQueue: false },
-    checks: check_failed === undefined ? [] : [{ name, state: "failed", description: check_failed, url: null, logId: null }],
+    checks:
+      check_failed === undefined ? [] : [{ name, state: "failed", description: check_failed, url: null, logId: null }],
     baseChecks: { tip: [], mergeBase: [] },
     reviews: review === undefined ? [] : [{ ...remark, decision: "changes_requested", text: review }],
   };

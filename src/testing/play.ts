@@ -95,7 +95,10 @@ async function takeTurn({ session }: ScriptedTurn, outcome: StepOutcome, first: 
 }
 
 /** Does all that comes before a hook's command. Throws where a hook would block the run. */
-export function playHooks({ context, event, payload }: Omit<HookCall, "emit">, world: World): void {
+export function playHooks(
+  { context, event, payload }: Omit<HookCall, "emit">,
+  world: Pick<World, "nextOutcome" | "onHook">,
+): void {
   const hooks = context.workflow.hooks.filter(({ operation }) => operation === event);
   if (hooks.length === 0) return;
   const scope = scopeOf(context, { event, ...payload });

@@ -1,13 +1,13 @@
 // An issue's stored events, read as runs whose steps had outcomes.
 import type { EventOf, EventPayload, EventType, RostrumEvent } from "../model/event.ts";
-import type { JsonObject } from "../model/json.ts";
-import type { Journal } from "../store/journal.ts";
 import { applyEvents, eventTypesWhere } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
+import type { JsonObject } from "../model/json.ts";
 import { type IssueBrief, type IssueRecord, newRecord } from "../model/record.ts";
 import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
 import { isFailure } from "../runner/outcome.ts";
 import { diffIn } from "../runner/prompts.ts";
+import type { Journal } from "../store/journal.ts";
 import { entryOf, hasRun, type PathEntry, splitByStep } from "./path.ts";
 import type { StepOutcome } from "./play.ts";
 
@@ -38,7 +38,10 @@ const PREPARATION: readonly EventType[] = ["run_started", "issue_read", "feedbac
 const NOT_READ: readonly EventType[] = ["agent_text", "agent_tool", "agent_notice", "rate_limits"];
 
 export function recordedRuns(journal: Journal, brief: IssueBrief): RecordedRun[] {
-  const events = journal.eventsOf(brief.id, eventTypesWhere(() => true).filter((type) => !NOT_READ.includes(type)));
+  const events = journal.eventsOf(
+    brief.id,
+    eventTypesWhere(() => true).filter((type) => !NOT_READ.includes(type)),
+  );
   const runs: RecordedRun[] = [];
   let record = newRecord(brief);
   let between: RostrumEvent[] = [];
@@ -96,7 +99,10 @@ function outcomeIn({ status, reason, prompt, agent }: PathEntry, events: readonl
       timedOut: command.timed_out,
     }),
     ...(verdict && { decision: verdict.decision, notes: verdict.notes }),
-    reply: agent === null || verdict ? undefined : (events.find((event) => event.type === "step_finished")?.output ?? undefined),
+    reply:
+      agent === null || verdict
+        ? undefined
+        : (events.find((event) => event.type === "step_finished")?.output ?? undefined),
     error: failedTurn ? (reason?.replace(/^the reviewer .*? gave no verdict in \d+ tries: /, "") ?? "") : undefined,
     blocked: blockage && "error" in blockage ? blockage.error?.replace(/^the agent is blocked: /, "") : undefined,
     tokens: spend.usage.total_tokens ?? undefined,

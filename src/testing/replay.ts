@@ -37,27 +37,42 @@ export async function replayIssue(workflow: Workflow, runs: readonly RecordedRun
     const note = (text: string): void => void missing.push(runs.length > 1 ? `run ${index + 1}: ${text}` : text);
     if (run.issue === undefined) {
       const kept = run.path.some(({ prompt }) => prompt !== null);
-      note(kept ? "the issue's text is missing, since an earlier version made this run" : "its recording has expired, or is missing");
+      note(
+        kept
+          ? "the issue's text is missing, since an earlier version made this run"
+          : "its recording has expired, or is missing",
+      );
       continue;
     }
     const record = startingRecord(run, workflow, replayed);
     const overrides = { ...run.overrides, ...workflow.overrides };
-    const start = { workflow: { ...workflow, overrides }, issue: run.issue.first, record, batchId: run.started.batch_id };
+    const start = {
+      workflow: { ...workflow, overrides },
+      issue: run.issue.first,
+      record,
+      batchId: run.started.batch_id,
+    };
     const unknown = new Set<string>();
     const played = await playRun(start, worldOf(run, run.issue.started, workflow, unknown));
     replayed = played.record;
     const found = compare(run, pathOf(played.events), endOf(replayed).status);
     differences.push(...found.map((difference) => ({ run: index + 1, ...difference })));
     if (endedByItsSteps(run) || found.length > 0) unknown.forEach(note);
-    if (!endedByItsSteps(run)) note("something other than its steps ended it, so what would have followed is not recorded");
-    for (const { step } of run.path.filter(({ agent, prompt }) => agent !== null && prompt === null)) note(`the prompt of ${step} has expired`);
+    if (!endedByItsSteps(run))
+      note("something other than its steps ended it, so what would have followed is not recorded");
+    for (const { step } of run.path.filter(({ agent, prompt }) => agent !== null && prompt === null))
+      note(`the prompt of ${step} has expired`);
     if (found.some(({ kind }) => kind === "path" || kind === "status")) break;
   }
   return { differs: replayed ? differences.length > 0 : null, differences, missing };
 }
 
 /** The stored record, with what the workflow decided between the runs decided anew. */
-function startingRecord({ record, before, events }: RecordedRun, { landing }: Workflow, replayed: IssueRecord | undefined): IssueRecord {
+function startingRecord(
+  { record, before, events }: RecordedRun,
+  { landing }: Workflow,
+  replayed: IssueRecord | undefined,
+): IssueRecord {
   let { progress } = record;
   // What a person approved is the step as the replay has asked for it.
   if (progress.last_request && replayed?.progress.last_request)
@@ -74,22 +89,36 @@ function startingRecord({ record, before, events }: RecordedRun, { landing }: Wo
 }
 
 /** Adds to `unknown` each question that the recording cannot answer. */
-function worldOf({ path, events, record }: RecordedRun, started: World["started"], workflow: Workflow, unknown: Set<string>): World {
+function worldOf(
+  { path, events, record }: RecordedRun,
+  started: World["started"],
+  workflow: Workflow,
+  unknown: Set<string>,
+): World {
   const steps = path.filter(hasRun);
   const checks = events.filter((event) => event.type === "file_checked");
   const claimed = events.find((event) => event.type === "workspace_claimed")?.workspace ?? record.workspace;
   const names = new Set(workflow.steps.map(({ name }) => name));
   return {
     started,
-    workspace: claimed ?? { mode: "in_place", path: workflow.dir, branch: null, base: null, host: null, removed: false },
+    workspace: claimed ?? {
+      mode: "in_place",
+      path: workflow.dir,
+      branch: null,
+      base: null,
+      host: null,
+      removed: false,
+    },
     nextOutcome(name) {
       const outcome = takeFirst(steps, ({ step }) => step === name)?.outcome;
-      if (outcome === undefined && names.has(name)) unknown.add(`the outcome of ${name} is missing from the recording, and is supposed to be good`);
+      if (outcome === undefined && names.has(name))
+        unknown.add(`the outcome of ${name} is missing from the recording, and is supposed to be good`);
       return outcome ?? {};
     },
     hasFile(name, text) {
       const found = takeFirst(checks, (check) => check.path === name && check.text === text)?.found;
-      if (found === undefined) unknown.add(`what \`skip-if\` finds in ${name} is missing from the recording, and is supposed to be nothing`);
+      if (found === undefined)
+        unknown.add(`what \`skip-if\` finds in ${name} is missing from the recording, and is supposed to be nothing`);
       return found ?? false;
     },
   };
@@ -112,13 +141,16 @@ function compare(run: RecordedRun, path: readonly PathEntry[], status: RunStatus
     const now = replayed[index];
     if (now?.step !== was.step) break;
     // A step that was cut off may not have got as far as its agent.
-    if (was.agent !== null || was.status !== "unfinished") add("agent", was.step, was.agent ?? "none", now.agent ?? "none");
-    if (was.prompt !== null && now.prompt !== null) add("prompt", was.step, withPlainTags(was.prompt), withPlainTags(now.prompt));
+    if (was.agent !== null || was.status !== "unfinished")
+      add("agent", was.step, was.agent ?? "none", now.agent ?? "none");
+    if (was.prompt !== null && now.prompt !== null)
+      add("prompt", was.step, withPlainTags(was.prompt), withPlainTags(now.prompt));
   }
   const names = (entries: readonly PathEntry[]): string => entries.map(({ step }) => step).join(", ") || "no step";
   add("path", null, names(recorded), names(replayed));
   // A recording does not say whether a turn failed by itself, or for a time limit.
-  const kindOf = (ending: RunStatus): string => (ending !== "template_render_error" && isFailure({ status: ending }) ? "failed" : ending);
+  const kindOf = (ending: RunStatus): string =>
+    ending !== "template_render_error" && isFailure({ status: ending }) ? "failed" : ending;
   if (whole && run.finished) add("status", null, kindOf(run.finished.status), kindOf(status));
   return differences;
 }

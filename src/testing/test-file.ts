@@ -1,11 +1,12 @@
 // Reads a workflow's test file. A name that the workflow lacks is an error, so that a misspelling cannot make a case pass.
-import { extname } from "node:path";
+import { basename, dirname, extname } from "node:path";
 import * as z from "zod";
 import { canBlock, declares } from "../hooks/declaration.ts";
 import { isKnownOperation, operations, unknownEventMessage } from "../hooks/events.ts";
 import { isMap, type JsonObject } from "../model/json.ts";
 import { didYouMean, didYouMeanOrList, type KeyPath, type Problem } from "../model/problem.ts";
 import type { SourceFile, Span } from "../model/source.ts";
+import { findFile } from "../workflow/files.ts";
 import { varsSchema } from "../workflow/schema.ts";
 import { SettingsReader } from "../workflow/settings-reader.ts";
 import { canonicalKey, fileProblem, parseYamlSettings } from "../workflow/syntax.ts";
@@ -24,11 +25,19 @@ export interface TestCase extends CaseData {
   locate(path: KeyPath): Span;
 }
 
+const ENDING = ".test.yaml";
 const AGENT_KEYS = ["error", "tokens", "cost_usd"];
 const COMMAND_KEYS = ["exit", "output"];
 
 export function testFilePath(workflowPath: string): string {
-  return `${workflowPath.slice(0, workflowPath.length - extname(workflowPath).length)}.test.yaml`;
+  return `${workflowPath.slice(0, workflowPath.length - extname(workflowPath).length)}${ENDING}`;
+}
+
+/** Undefined unless this is the name of a test file, with a workflow beside it. */
+export function workflowTestedBy(path: string): string | undefined {
+  if (!path.endsWith(ENDING)) return undefined;
+  const names = ["md", "yaml", "yml", "toml"].map((extension) => `${basename(path, ENDING)}.${extension}`);
+  return findFile(dirname(path), names);
 }
 
 /** The cases are whole only if there is no problem. */
@@ -37,7 +46,8 @@ export function readTestFile(file: SourceFile, workflow: Workflow): { cases: Tes
   if (Array.isArray(source)) return { cases: [], problems: source };
   const reader = new SettingsReader(source, []);
   const written = Object.values(source.data);
-  if (written.length === 0) return { cases: [], problems: [fileProblem(file.path, "the file has no cases", "no_cases")] };
+  if (written.length === 0)
+    return { cases: [], problems: [fileProblem(file.path, "the file has no cases", "no_cases")] };
   const names = new Set<string>();
   const cases = written.flatMap((value, index) => {
     const data = new CaseReader(reader, workflow, index).read(value);
@@ -84,7 +94,8 @@ class CaseReader {
     const outline = this.#parse(outlineSchema, value, []);
     if (outline === undefined) return undefined;
     const { vars, standalone } = this.#workflow;
-    if (outline.issue && standalone) this.#error("needs_tracker", ["issue"], "the workflow is standalone, so it has no issue", "key");
+    if (outline.issue && standalone)
+      this.#error("needs_tracker", ["issue"], "the workflow is standalone, so it has no issue", "key");
     for (const name of Object.keys(outline.vars ?? {}).filter((each) => !Object.hasOwn(vars, each))) {
       const message = `the workflow has no variable \`${name}\`${didYouMean(name, Object.keys(vars))}`;
       this.#error("unknown_variable", ["vars", name], message, "key");
@@ -114,7 +125,9 @@ class CaseReader {
   #outcomeKeys(name: string): string[] | undefined {
     const action = this.#actions.get(name);
     if (action === undefined)
-      return isKnownOperation(name) && canBlock(name) && declares(this.#workflow.hooks, name) ? COMMAND_KEYS : undefined;
+      return isKnownOperation(name) && canBlock(name) && declares(this.#workflow.hooks, name)
+        ? COMMAND_KEYS
+        : undefined;
     if (action.kind === "run") return [...COMMAND_KEYS, "files", "say"];
     if (action.kind === "prompt") return ["reply", "blocked", ...AGENT_KEYS, "files", "say"];
     return ["decision", "notes", ...AGENT_KEYS, ...(action.script ? COMMAND_KEYS : []), "say"];
@@ -125,7 +138,11 @@ class CaseReader {
     const happening = this.#parse(schema.happeningSchema, value, path);
     const [key, ...others] = Object.keys(happening ?? {});
     if (Object.keys(value).length === 0 || (happening?.reject !== undefined && others.length > 0))
-      this.#error("invalid_value", path, "an item of `then` has `reject` alone, or any of check_failed, review, conflict");
+      this.#error(
+        "invalid_value",
+        path,
+        "an item of `then` has `reject` alone, or any of check_failed, review, conflict",
+      );
     else if (key !== undefined && key !== "reject" && this.#workflow.landing === null)
       this.#error("needs_landing", [...path, key], `\`${key}\` needs \`landing\` in the workflow`, "key");
     return happening;
@@ -152,12 +169,17 @@ class CaseReader {
     };
   }
 
-  #byAgentStep<T>(key: string, written: object, read: (value: unknown, path: KeyPath) => T | undefined): Record<string, T> {
+  #byAgentStep<T>(
+    key: string,
+    written: object,
+    read: (value: unknown, path: KeyPath) => T | undefined,
+  ): Record<string, T> {
     const entries = Object.entries(written).flatMap(([name, value]) => {
       const path = ["expect", key, name];
       const action = this.#actions.get(name);
       if (action === undefined) this.#unknownStep(name, path, "key");
-      if (action?.kind === "run") this.#error("misplaced_key", path, `the step \`${name}\` runs a command, and has no agent or prompt`, "key");
+      if (action?.kind === "run")
+        this.#error("misplaced_key", path, `the step \`${name}\` runs a command, and has no agent or prompt`, "key");
       const parsed = read(value, path);
       return parsed === undefined ? [] : [[name, parsed] as const];
     });
@@ -184,7 +206,12 @@ class CaseReader {
     return event;
   }
 
-  #unknownStep(name: string, path: KeyPath, part: "key" | "value", known: readonly string[] = [...this.#actions.keys()]): undefined {
+  #unknownStep(
+    name: string,
+    path: KeyPath,
+    part: "key" | "value",
+    known: readonly string[] = [...this.#actions.keys()],
+  ): undefined {
     this.#error("unknown_step", path, `there is no step \`${name}\`${didYouMeanOrList(name, known, "steps")}`, part);
   }
 

@@ -71,6 +71,9 @@ export const caseSchema = z.strictObject({
     .optional()
     .describe("By step, how it goes. A list has one outcome for each time. Where none is given, all goes well."),
   // biome-ignore lint/suspicious/noThenProperty: it is a key of the file, and never a function.
-  then: z.array(z.union([happeningSchema, ACTIONS])).optional().describe("What happens after the run, in order."),
+  then: z
+    .array(z.union([happeningSchema, ACTIONS]))
+    .optional()
+    .describe("What happens after the run, in order."),
   expect: expectSchema.describe("What must be true in the end."),
 });

@@ -42,7 +42,10 @@ export function fileProblem(path: string, message: string, code?: string): Probl
 }
 
 /** Parses the YAML in a part of a file. A list's items are given under their indexes. */
-export function parseYamlSettings({ file, offset, length }: Span, top: "map" | "list" = "map"): ParsedSettings | Problem[] {
+export function parseYamlSettings(
+  { file, offset, length }: Span,
+  top: "map" | "list" = "map",
+): ParsedSettings | Problem[] {
   const at = (start: number, end: number = start): Span => ({ file, offset: offset + start, length: end - start });
   const tree = YAML.parseDocument(file.text.slice(offset, offset + length), {
     merge: true,

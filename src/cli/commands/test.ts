@@ -6,13 +6,13 @@ import { uncoveredBy } from "../../testing/coverage.ts";
 import { type Mismatch, mismatchesOf } from "../../testing/expectations.ts";
 import type { PathEntry } from "../../testing/path.ts";
 import { type PlayedCase, playCase } from "../../testing/play-case.ts";
-import { readTestFile, type TestCase, testFilePath, varsOfCases } from "../../testing/test-file.ts";
+import { readTestFile, type TestCase, testFilePath, varsOfCases, workflowTestedBy } from "../../testing/test-file.ts";
 import { workflowPath } from "../../workflow/files.ts";
 import { type LoadResult, loadWorkflowFile, WorkflowError } from "../../workflow/load.ts";
 import { fileProblem } from "../../workflow/syntax.ts";
 import type { Workflow } from "../../workflow/workflow.ts";
 import { EXIT, type ExitCode, loadFrom, type Options, workflowFrom } from "../options.ts";
-import { indent, oneLine, paint, plural, print, printJson, printProblems, printStyled, shortPath, table } from "../terminal.ts";
+import { indent, oneLine, plural, print, printJson, printProblems, printStyled, table } from "../terminal.ts";
 
 /** Of a prompt that is not as expected, this many lines are shown. */
 const MOST_LINES = 40;
@@ -35,13 +35,19 @@ export async function test(options: Options & { readonly coverage?: boolean }): 
     results.push({ name: each.name, played, failures });
   }
   const failed = results.filter(({ failures }) => failures.length > 0);
-  const uncovered = options.coverage ? uncoveredBy(results.map(({ played }) => played), workflow) : undefined;
+  const uncovered = options.coverage
+    ? uncoveredBy(
+        results.map(({ played }) => played),
+        workflow,
+      )
+    : undefined;
   if (options.json) printJson({ ok: failed.length === 0, cases: results.map(jsonOf), uncovered });
   else {
     for (const { name, failures } of results)
       printStyled(failures.length > 0 ? ["red", "FAIL"] : ["green", "ok  "], oneLine(name));
     failed.forEach(printFailure);
-    if (uncovered) print(uncovered.length === 0 ? "\nThe cases reach every step, condition and way back." : "\nNot covered:");
+    if (uncovered)
+      print(uncovered.length === 0 ? "\nThe cases reach every step, condition and way back." : "\nNot covered:");
     for (const { message } of uncovered ?? []) print(`  ${oneLine(message)}`);
     print(`\n${plural(results.length, "case")}: ${results.length - failed.length} passed, ${failed.length} failed`);
   }
@@ -50,15 +56,15 @@ export async function test(options: Options & { readonly coverage?: boolean }): 
 
 /** The file that is named may be the workflow, or its test file. Throws if either has errors. */
 function load(options: Options): { workflow: Workflow; cases: TestCase[] } {
-  const path = workflowPath(options.file && workflowOfTestFile(options.file));
+  const path = workflowPath((options.file && workflowTestedBy(options.file)) ?? options.file);
   const loaded = loadFrom({ ...options, file: path });
   const file = readTests(testFilePath(path), loaded);
   // A workflow may need `--var`s to load. Those of the cases then do, but each case is played with its own alone.
-  const overrides = { ...varsOfCases(file), ...loaded.compiled?.overrides };
+  const overrides = { ...varsOfCases(file), ...loaded.draft?.overrides };
   const workflow = workflowFrom(loaded.workflow ? loaded : loadWorkflowFile(path, overrides, loaded.files));
   const { cases, problems } = readTestFile(file, workflow);
   if (problems.length > 0) throw new WorkflowError(problems);
-  return { workflow: loaded.compiled ?? workflow, cases };
+  return { workflow: loaded.draft ?? workflow, cases };
 }
 
 function readTests(path: string, loaded: LoadResult): SourceFile {
@@ -68,7 +74,7 @@ function readTests(path: string, loaded: LoadResult): SourceFile {
     const missing = codeOf(error) === "missing_file";
     const advice = missing ? "; write one, or start from `rostrum test --from ISSUE`" : "";
     const problem = fileProblem(path, `${messageOf(error)}${advice}`, missing ? "missing_test_file" : undefined);
-    throw new WorkflowError(loaded.compiled ? [problem] : loaded.problems);
+    throw new WorkflowError(loaded.draft ? [problem] : loaded.problems);
   }
 }
 
@@ -76,7 +82,15 @@ function jsonOf({ name, played, failures }: Result): object {
   return {
     name,
     ok: failures.length === 0,
-    failures: failures.map(({ key, message, expected, actual, problem: { file, line, column } }) => ({ key: key.join("."), message, expected, actual, file, line, column })),
+    failures: failures.map(({ key, message, expected, actual, problem: { file, line, column } }) => ({
+      key: key.join("."),
+      message,
+      expected,
+      actual,
+      file,
+      line,
+      column,
+    })),
     status: played.status,
     reason: played.reason,
     steps: played.trace.filter((entry) => typeof entry !== "string"),
