@@ -72,10 +72,10 @@ function steps(request: Request, workflow: SettingsFile, from: KeyPath): Named[]
       current === -1 ? Number(written[index]?.path[1]) < Number(from[1]) : index < current,
     );
   }
-  if (own.length === 0)
-    return (request.workflow?.steps ?? []).map(({ name }) => ({ name, definition: placeOf(workflow, [name]) }));
   const [verify, command] = sectionOf(workflow, "verify");
-  return command === undefined ? own : [...own, { name: "verify", definition: placeOf(workflow, [verify]) }];
+  const last = command === undefined ? [] : [{ name: "verify", definition: placeOf(workflow, [verify]) }];
+  const ofEngine = (request.workflow?.steps ?? []).filter(({ name }) => name !== last[0]?.name);
+  return [...(own.length > 0 ? own : ofEngine.map(({ name }) => ({ name }))), ...last];
 }
 
 function variables({ overrides }: Request, workflow: SettingsFile): Named[] {

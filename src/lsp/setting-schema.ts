@@ -1,6 +1,7 @@
 // What the JSON Schemas say of one place in a file's settings.
 import { isMap } from "../model/json.ts";
 import type { KeyPath } from "../model/problem.ts";
+import { testFileJsonSchema } from "../testing/json-schema.ts";
 import { agentsJsonSchema, type JsonSchema, skillJsonSchema, workflowJsonSchema } from "../workflow/json-schema.ts";
 import { NAME_KINDS, type NameKind } from "../workflow/schema.ts";
 import { canonicalKey, type Format } from "../workflow/syntax.ts";
@@ -13,7 +14,7 @@ const BUILDERS: Record<FileKind, () => JsonSchema> = {
   workflow: workflowJsonSchema,
   agents: agentsJsonSchema,
   skill: skillJsonSchema,
-  tests: () => ({}),
+  tests: testFileJsonSchema,
 };
 const built = new Map<FileKind, JsonSchema>();
 

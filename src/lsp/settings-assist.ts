@@ -20,7 +20,8 @@ export function completeSetting(request: Request): Completion[] | undefined {
   if (cursor.in === "key") return keysIn(path.slice(0, -1), request, cursor);
   if (cursor.in !== "value") return undefined;
   const keys = cursor.mayBeKey ? keysIn(path, request, cursor) : [];
-  const offered = keys.length > 0 ? keys : valuesAt(request, cursor);
+  // On a line of its own below a key, a word is seldom that key's value.
+  const offered = keys.length > 0 && typeof path.at(-1) === "string" ? keys : [...keys, ...valuesAt(request, cursor)];
   return offered.length > 0 ? offered : undefined;
 }
 

@@ -1,9 +1,10 @@
 // The keys of a test file.
 import * as z from "zod";
 import { RUN_STATUSES } from "../model/record.ts";
-import { text, varsSchema } from "../workflow/schema.ts";
+import { nameOf, text, varsSchema } from "../workflow/schema.ts";
 
 const anyText = z.string();
+const step = nameOf("step");
 const texts = z.union([text, z.array(text).min(1)], { error: "must be a text, or a list of them" });
 
 /** By path. A file with nothing after its name is empty. */
@@ -54,20 +55,20 @@ export const promptCheckSchema = z.strictObject({
 
 export const expectSchema = z.strictObject({
   status: z.enum(RUN_STATUSES).optional().describe("How the last run ends, as `rostrum run` reports it."),
-  path: z.array(anyText).optional().describe("The steps that run, in order."),
-  skipped: z.array(anyText).optional().describe("All the steps that are skipped."),
-  prompts: z.record(z.string(), promptCheckSchema).optional().describe("By step, what its last prompt holds."),
-  agents: z.record(z.string(), text).optional().describe("By step, the agent that takes it the last time."),
-  hooks: z.array(anyText).optional().describe("All the events whose hooks would fire."),
+  path: z.array(step).optional().describe("The steps that run, in order."),
+  skipped: z.array(step).optional().describe("All the steps that are skipped."),
+  prompts: z.record(step, promptCheckSchema).optional().describe("By step, what its last prompt holds."),
+  agents: z.record(step, nameOf("agent")).optional().describe("By step, the agent that takes it the last time."),
+  hooks: z.array(nameOf("event")).optional().describe("All the events whose hooks would fire."),
 });
 
 export const caseSchema = z.strictObject({
   name: text.describe("What the case shows."),
   issue: issueSchema.optional().describe("The issue that is worked."),
-  vars: varsSchema.optional().describe("Variables, as `--var` would set them."),
+  vars: z.record(nameOf("variable"), varsSchema.valueType).optional().describe("Variables, as `--var` would set them."),
   files: filesSchema.optional().describe("By path, the files that `skip-if` sees."),
   given: z
-    .record(z.string(), z.union([outcomeSchema, z.array(outcomeSchema)]))
+    .record(step, z.union([outcomeSchema, z.array(outcomeSchema)]))
     .optional()
     .describe("By step, how it goes. A list has one outcome for each time. Where none is given, all goes well."),
   // biome-ignore lint/suspicious/noThenProperty: it is a key of the file, and never a function.

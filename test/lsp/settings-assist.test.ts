@@ -163,7 +163,30 @@ test("agents.toml and a skill's front matter have their own keys", () => {
   expect(labels(request("skills/clear.md", "---\nname: a\n‸\n---\nJudge it.", "skill"))).toEqual(["description"]);
 });
 
-test.each<FileKind>(["workflow", "agents", "skill"])("every key of a %s file has a description", (kind) => {
+test.each([
+  ["- name: a\n  given:\n    fix: {}\n    ‸", ["lint", "verify"]],
+  ["- given:\n    ‸", ["fix", "lint", "verify"]],
+  ["- given: { lint: [{ decision: ‸", ["accept", "reject"]],
+  ["- vars: { ‸", ["stage"]],
+  ["- expect:\n    path: [fix, ‸", ["fix", "lint", "verify"]],
+  ["- expect:\n    skipped:\n      - ‸", ["fix", "lint", "verify"]],
+  ["- expect: { agents: { fix: ‸", ["cheap", "reviewer", "worker"]],
+  ["- expect: { prompts: { fix: { ‸", ["contains", "excludes"]],
+  ["- then:\n    - ‸", ["check_failed", "review", "conflict", "reject", "approve", "retry"]],
+])("in a test file, %j is completed", (text, expected) => {
+  expect(labels(request("WORKFLOW.test.yaml", text, "tests"))).toEqual(expected);
+});
+
+test.each([
+  ["- given: { li‸nt: { exit: 1 } }", "WORKFLOW.md:5"],
+  ["- expect: { path: [ver‸ify] }", "WORKFLOW.md:6"],
+  ["- vars: { st‸age: live }", "WORKFLOW.md:2"],
+  ["- expect: { agents: { fix: ch‸eap } }", "agents.toml:2"],
+])("in a test file, %j leads to its definition", (text, expected) => {
+  expect(definition(request("WORKFLOW.test.yaml", text, "tests"))).toBe(expected);
+});
+
+test.each<FileKind>(["workflow", "agents", "skill", "tests"])("every key of a %s file has a description", (kind) => {
   const root = schemaOf(kind, "yaml");
   const undescribed = (data: unknown, path: KeyPath): string[] => {
     const forms = formsAt(root, data, path);
