@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { MAX_TIMER_MS } from "../model/limits.ts";
+import { didYouMean } from "../model/problem.ts";
 import { HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import type { Price } from "../model/usage.ts";
 import { isVariableName } from "../process/environment.ts";
@@ -46,7 +47,9 @@ const priceSchema = z.strictObject({
 /** One table of agents.toml. */
 export const agentTableSchema = z
   .strictObject({
-    kind: z.enum(KINDS, { error: `must be one of ${listed(KINDS)}` }).describe("How Rostrum talks to the agent."),
+    kind: z
+      .enum(KINDS, { error: ({ input }) => `must be one of ${listed(KINDS)}${didYouMean(String(input ?? ""), KINDS)}` })
+      .describe("How Rostrum talks to the agent."),
     command: text
       .optional()
       .describe("The shell command that starts the agent. A leading `./` means the workflow's folder."),
