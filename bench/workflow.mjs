@@ -28,6 +28,8 @@ hooks:
 
 const ofSize = (kilobytes) => SECTION.repeat(Math.ceil((kilobytes * 1024) / SECTION.length));
 
+export const workflowOfSize = (kilobytes) => SETTINGS + ofSize(kilobytes);
+
 export default async function workflow() {
   const template = ofSize(10);
   const context = { issue: { identifier: "R-1", title: "Fix it", labels: ["bug", "ui"] }, attempt: { number: 2 } };
@@ -35,7 +37,7 @@ export default async function workflow() {
   const again = median(Array.from({ length: 1000 }, () => timed(() => renderTemplate(template, context))));
 
   const { check, ratio } = await inTempFolder((cwd, env) => {
-    writeFileSync(join(cwd, "WORKFLOW.md"), SETTINGS + ofSize(20));
+    writeFileSync(join(cwd, "WORKFLOW.md"), workflowOfSize(20));
     const node = (...args) => timed(() => execFileSync(process.execPath, args, { cwd, env }));
     const pairs = Array.from({ length: 21 }, () => [node(CLI, "check"), node("-e", "0")]);
     return { check: median(pairs.map(([ours]) => ours)), ratio: median(pairs.map(([ours, bare]) => ours / bare)) };

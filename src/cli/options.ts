@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { RostrumError } from "../model/error.ts";
+import type { JsonObject } from "../model/json.ts";
 import { workflowPath } from "../workflow/files.ts";
 import { type LoadResult, loadWorkflowFile, requireWorkflow } from "../workflow/load.ts";
 import { parseVar } from "../workflow/syntax.ts";
@@ -29,8 +30,12 @@ export function withFile<T extends Options>(options: T, file: string | undefined
   throw new RostrumError("usage", `two workflow files are given, ${options.file} and ${file}`);
 }
 
+export function overridesFrom(options: Options): JsonObject {
+  return Object.fromEntries((options.var ?? []).map(parseVar));
+}
+
 export function loadFrom(options: Options): LoadResult {
-  return loadWorkflowFile(workflowPath(options.file), Object.fromEntries((options.var ?? []).map(parseVar)));
+  return loadWorkflowFile(workflowPath(options.file), overridesFrom(options));
 }
 
 /** The workflow, for a command that is about to act on it. Its warnings are shown; its errors throw. */

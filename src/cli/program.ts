@@ -72,6 +72,10 @@ function addWorkflowCommands(program: Command): void {
     .option("--with <file>", "try this workflow in its place")
     .action(withExitCode(async (it, ids) => (await import("./commands/replay.ts")).replay(ids, it.optsWithGlobals())));
 
+  withVars("lsp", "serve an editor with problems, fixes, completion and definitions, on stdio")
+    .option("--stdio", "changes nothing; some editors pass it")
+    .action(withExitCode(async (it) => (await import("./commands/lsp.ts")).lsp(it.optsWithGlobals())));
+
   withVars("run [file] [issues...]", "work these issues, or all that are ready, or a standalone file; then exit")
     .option("--dry-run", "show what would run, and start nothing")
     .action(
