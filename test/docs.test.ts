@@ -12,7 +12,7 @@ const read = (page) => readFileSync(join(ROOT, page), "utf8");
 const blocksOf = (page) =>
   [...read(page).matchAll(/^```\w+ title=(\S+)\n(.*?)^```/gms)].map(([, name, text]) => [name, text]);
 const WORKFLOWS = PAGES.flatMap((page) =>
-  blocksOf(page).flatMap(([name, text]) => (name.startsWith("WORKFLOW") ? { page, name, text } : [])),
+  blocksOf(page).flatMap(([name, text]) => (/^WORKFLOW(?!.*\.test\.)/.test(name) ? { page, name, text } : [])),
 );
 
 test("the manual has workflows to check", () => {

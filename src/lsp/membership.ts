@@ -2,7 +2,7 @@
 import { basename, dirname, join } from "node:path";
 import { RostrumError } from "../model/error.ts";
 import type { SourceFile } from "../model/source.ts";
-import { testFilePath } from "../testing/test-file.ts";
+import { isTestFile, testFilePath } from "../testing/test-file.ts";
 import { WORKFLOW_FILE_NAMES, type WorkflowFiles } from "../workflow/files.ts";
 import { TOP_LEVEL_KEYS, type TopLevelKey } from "../workflow/schema.ts";
 import { canonicalKey, formatOf } from "../workflow/syntax.ts";
@@ -22,7 +22,7 @@ export function membershipOf(path: string, files: WorkflowFiles, named?: string)
     workflows.length === 0 ? undefined : { kind, workflows };
 
   const dir = dirname(path);
-  if (path.endsWith(".test.yaml")) {
+  if (isTestFile(path)) {
     const tested = filesIn(dir).filter((other) => testFilePath(other) === path && isWorkflow(other));
     return among("tests", tested);
   }

@@ -32,10 +32,16 @@ export function nearest(name: string, known: Iterable<string>): string | undefin
   let best: string | undefined;
   let least = (name.length <= 3 ? 1 : Math.max(2, Math.floor(name.length / 3))) + 1;
   for (const candidate of known) {
-    const edits = distance(name.toLowerCase(), candidate.toLowerCase());
+    const [typed, meant] = [name.toLowerCase(), candidate.toLowerCase()];
+    const edits = typed !== meant && swapsOf(typed).includes(meant) ? 1 : distance(typed, meant);
     if (edits < least) [best, least] = [candidate, edits];
   }
   return best;
+}
+
+/** Two letters in the wrong order count as two edits, which is more than a name of three letters is allowed. */
+function swapsOf(name: string): string[] {
+  return name.length === 3 ? [name.replace(/(.)(.)/, "$2$1"), name.replace(/(.)(.)$/, "$2$1")] : [];
 }
 
 /** The end of a message about an unknown name: the nearest known one, or nothing. */

@@ -50,14 +50,18 @@ export function uncoveredBy(cases: readonly PlayedCase[], workflow: Workflow): U
   ];
 }
 
-function uncoveredIn({ name, when, skipIf, action, onReject }: Step, entries: readonly PathEntry[]): Uncovered[] {
+function uncoveredIn(
+  { name, when, skipIf, action, onReject, approve }: Step,
+  entries: readonly PathEntry[],
+): Uncovered[] {
   const ran = entries.some(hasRun);
   const skippedBy = (key: string): boolean => entries.some((entry) => !hasRun(entry) && entry.reason?.startsWith(key));
   const agents = [...new Set(possibleAgents(action).map((agent) => agent.name))];
   const unchosen = agents.length > 1 ? agents.filter((agent) => !entries.some((entry) => entry.agent === agent)) : [];
   const gaps: [missing: boolean, Uncovered["kind"], message: string][] = [
     [!ran, "step", `the step ${name} never runs`],
-    [when !== null && !ran, "condition", `the \`when\` of ${name} is never true`],
+    // A step that waits for approval is not in the path, though its `when` was true.
+    [when !== null && !ran && !approve, "condition", `the \`when\` of ${name} is never true`],
     [when !== null && !skippedBy("when:"), "condition", `the \`when\` of ${name} is never false`],
     [skipIf.length > 0 && !skippedBy("skip-if:"), "condition", `the \`skip-if\` of ${name} never holds`],
     ...unchosen.map((agent): (typeof gaps)[number] => [

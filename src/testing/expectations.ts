@@ -32,6 +32,7 @@ export function mismatchesOf({ expect, then }: CaseData, played: PlayedCase): Mi
       ? []
       : [{ key: ["expect", ...key], message, expected, actual }];
   return [
+    ...unnoticedEnding({ expect, then }, played),
     ...differing(["status"], "the run ended in another way", expect.status, played.status),
     ...differing(["path"], "other steps ran", expect.path, stepsRun(path)),
     ...differing(
@@ -52,6 +53,21 @@ export function mismatchesOf({ expect, then }: CaseData, played: PlayedCase): Mi
     }),
     ...differing(["hooks"], "other hooks would fire", expect.hooks && asSet(expect.hooks), eventsFired(played)),
   ];
+}
+
+/** Where no step could run, or a template failed, `skipped: []` and its like would hold for the wrong reason. */
+function unnoticedEnding({ expect, then = [] }: Pick<CaseData, "expect" | "then">, played: PlayedCase): Mismatch[] {
+  const { status, reason, trace } = played;
+  const neverStarted = status === "skipped" && trace.length === 0;
+  const [first] = then;
+  if (neverStarted && first !== undefined)
+    return [{ key: ["then", 0], message: "this cannot happen here", expected: first, actual: reason }];
+  const unnoticed = neverStarted
+    ? expect.path === undefined
+    : status === "template_render_error" || status === "canceled";
+  if (!unnoticed || expect.status !== undefined) return [];
+  const message = `${neverStarted ? "the issue is not worked" : "the run broke off"}; if that is meant, expect \`status: ${status}\``;
+  return [{ key: ["expect"], message, expected: "a run to its end", actual: reason }];
 }
 
 function asSet(names: readonly string[]): string[] {

@@ -84,7 +84,7 @@ function sortedAndUnique(problems: readonly Problem[], path: string): Problem[] 
 }
 
 /** Settings pasted from a web page or a chat often bring a code fence or invisible characters with them. */
-function withPastingHint(problem: Problem): Problem {
+export function withPastingHint(problem: Problem): Problem {
   const { code, source_line: line } = problem;
   const fence = code === "workflow_parse_error" && line.startsWith("```");
   const unseen = !code.startsWith("template_") && /[\u00a0\u200b]/.test(line);

@@ -56,7 +56,7 @@ export class SettingsReader {
     for (const { path: within, code, message } of issues) {
       const at = [...path, ...within.filter((key) => typeof key !== "symbol")];
       const whole = code === "custom" || message === QUOTE_BRACES_MESSAGE;
-      this.error("invalid_value", at, whole ? message : `\`${nameOf(at)}\` ${message}`);
+      this.error("invalid_value", at, whole ? message : `${nameOf(at)} ${message}`);
     }
     if (!isMap(normalized)) return undefined;
     const valid = Object.entries(normalized).filter(([key]) => !issues.some((issue) => issue.path[0] === key));
@@ -163,6 +163,9 @@ function schemaForValue(schema: z.core.$ZodType, value: unknown): z.core.$ZodTyp
   return schema.options.find((option) => option instanceof z.ZodObject) ?? schema;
 }
 
-function nameOf(path: KeyPath): string {
-  return path.map((key, depth) => (typeof key === "number" ? `[${key}]` : depth > 0 ? `.${key}` : key)).join("");
+/** In a file that is a list, the line says which item is meant. */
+function nameOf(whole: KeyPath): string {
+  const path = typeof whole[0] === "number" ? whole.slice(1) : whole;
+  if (whole.length > 0 && path.length === 0) return "this item";
+  return `\`${path.map((key, depth) => (typeof key === "number" ? `[${key}]` : depth > 0 ? `.${key}` : key)).join("")}\``;
 }

@@ -21,6 +21,8 @@ export interface ParsedSettings {
 
 export const QUOTE_BRACES_MESSAGE = "YAML reads a value that starts with `{{` as a map; put the whole value in quotes";
 
+const MOST_COPIED_CHARACTERS = 64_000_000;
+
 export function formatOf(path: string): Format {
   const extension = extname(path).toLowerCase();
   if (extension === ".toml") return "toml";
@@ -65,10 +67,12 @@ export function parseYamlSettings(
   if (top === "map") keepTrackerNumbersAsText(tree);
   else keepNumbersAsTyped(tree);
 
+  // Every case of a long test file may share one anchor. What its copies add up to stays bounded.
+  const maxAliasCount = Math.max(100, Math.floor(MOST_COPIED_CHARACTERS / (length + 1)));
   let data: unknown;
   try {
     // Through JSON, so that an alias that contains itself fails here.
-    data = JSON.parse(JSON.stringify(tree.toJS() ?? {}));
+    data = JSON.parse(JSON.stringify(tree.toJS({ maxAliasCount }) ?? (top === "list" ? [] : {})));
   } catch (cause) {
     return [syntaxProblem(at(0), `invalid YAML: ${messageOf(cause).split("\n")[0]}`)];
   }
@@ -107,6 +111,8 @@ function pairNamed(map: YAML.YAMLMap, name: string): YAML.Pair | undefined {
 
 function explainYamlError({ code, message }: YAML.YAMLError, line: string): string {
   if (/(:|^\s*-)\s+\{[{%]/.test(line)) return QUOTE_BRACES_MESSAGE;
+  if (/^ *\t/.test(line)) return `invalid YAML: ${message}; this line is indented with a tab, where YAML needs spaces`;
+  if (code === "MULTIPLE_DOCS") return "this starts a second YAML document, and a file holds one; remove the `---`";
   const hint = code === "BLOCK_AS_IMPLICIT_KEY" ? "; check the indentation, and quote a value that holds `: `" : "";
   return `invalid YAML: ${message}${hint}`;
 }

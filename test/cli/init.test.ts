@@ -103,8 +103,12 @@ test("in a subfolder, commands run there, and a lock file that is not committed 
   });
 });
 
-test("agents and a skill that are already there are kept and used", async () => {
-  const kept = { "agents.toml": '[worker]\nkind = "command"\ncommand = "true"\n', "skills/phase-verify.md": "Mine." };
+test("agents, a skill and tests that are already there are kept and used", async () => {
+  const kept = {
+    "agents.toml": '[worker]\nkind = "command"\ncommand = "true"\n',
+    "skills/phase-verify.md": "Mine.",
+    "workflow.test.yml": "# Mine.",
+  };
   const { json, workflow, read, dir } = repository(kept, { claude: NEVER_RUN });
   expect((await json("init")).written).toEqual([join(dir, "WORKFLOW.md")]);
   expect(Object.keys(kept).map(read)).toEqual(Object.values(kept));

@@ -76,6 +76,9 @@ test("the packed package is small, typed, and works on this Node and on a curren
   expect(JSON.parse(readFileSync(join(dir, "node_modules/rostrum/dist/workflow.schema.json"), "utf8"))).toHaveProperty(
     "properties.steps",
   );
+  expect(JSON.parse(readFileSync(join(dir, "node_modules/rostrum/dist/test.schema.json"), "utf8"))).toHaveProperty(
+    "items.properties.expect",
+  );
 }, 300_000);
 
 test("an install from a git URL builds itself and works", async () => {

@@ -5,13 +5,16 @@ import Ajv from "ajv";
 import { parse as parseToml } from "smol-toml";
 import { expect, test } from "vitest";
 import { parse as parseYaml } from "yaml";
+import { testFileJsonSchema } from "../../src/testing/json-schema.ts";
 import { agentsJsonSchema, workflowJsonSchema } from "../../src/workflow/json-schema.ts";
 import { loadWorkflowFile } from "../../src/workflow/load.ts";
 import { EXAMPLES, examplePaths } from "../support/examples.ts";
 import { ROOT } from "../support/project.ts";
 import { scratch } from "../support/scratch.ts";
 
-const SCHEMAS = JSON.parse(JSON.stringify({ workflow: workflowJsonSchema(), agents: agentsJsonSchema() }));
+const SCHEMAS = JSON.parse(
+  JSON.stringify({ workflow: workflowJsonSchema(), agents: agentsJsonSchema(), test: testFileJsonSchema() }),
+);
 const ajv = new Ajv({ strictTypes: false });
 const validators = { workflow: ajv.compile(SCHEMAS.workflow), agents: ajv.compile(SCHEMAS.agents) };
 
@@ -30,7 +33,7 @@ function opinionsOn(text) {
   return { schema: errorsIn("workflow", parseYaml(text)).length === 0, reader: problems.length === 0 };
 }
 
-test("the build writes both schemas", () => {
+test("the build writes the schemas", () => {
   execFileSync(process.execPath, [join(ROOT, "scripts/build-schemas.mjs")]);
   for (const [name, schema] of Object.entries(SCHEMAS)) {
     expect(JSON.parse(readFileSync(join(ROOT, `dist/${name}.schema.json`), "utf8"))).toEqual(schema);

@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { providerKeys } from "../../http/providers.ts";
 import { escapeControls } from "../../model/control-characters.ts";
 import { RostrumError } from "../../model/error.ts";
 import { isError } from "../../model/problem.ts";
+import { testFilePath } from "../../testing/test-file.ts";
 import { findFile, WORKFLOW_FILE_NAMES, workflowPath } from "../../workflow/files.ts";
 import { loadWorkflowFile } from "../../workflow/load.ts";
 import { formatOf } from "../../workflow/syntax.ts";
@@ -12,6 +13,7 @@ import { AGENT_NAMES, type Choices, NONE, REVIEWER_NAMES, TRACKER_NAMES } from "
 import { type DetectedProject, detectProject } from "../init/detect-project.ts";
 import { publicForgeOf } from "../init/remote.ts";
 import { agentsText, LABEL, REVIEW_SKILL, workflowText } from "../init/scaffold.ts";
+import { testFileText } from "../init/test-cases.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { indent, printProblems, shortPath, show, table, tell } from "../terminal.ts";
 
@@ -36,6 +38,8 @@ export async function init(options: Options & Partial<Choices> & { readonly yes?
   if (choices.reviewer !== NONE && findFile(skills, [skill, REVIEW_SKILL.name]) === undefined) {
     files.set(join(skills, skill), REVIEW_SKILL.text);
   }
+  const tests = testFilePath(path);
+  if (lstatSync(tests, { throwIfNoEntry: false }) === undefined) files.set(tests, testFileText(choices));
   // Last, so that an `init` that fails half way can be run again.
   files.set(path, workflowText(format, choices, found));
   for (const [file, text] of files) {
@@ -105,7 +109,7 @@ function nextSteps({ tracker }: Choices, path: string): string[] {
     tracker === "local"
       ? `${rostrum} issue create --title "…" --body "…"`
       : `# give an open issue the label \`${LABEL}\``;
-  return [`${rostrum} doctor`, issue, `${rostrum} run`];
+  return [`${rostrum} doctor`, `${rostrum} test`, issue, `${rostrum} run`];
 }
 
 /** Gives the answer to a question; an empty one takes the suggestion. */

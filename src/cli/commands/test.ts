@@ -1,14 +1,23 @@
+import { basename } from "node:path";
 import { codeOf, messageOf } from "../../model/error.ts";
 import type { Json } from "../../model/json.ts";
-import type { Problem } from "../../model/problem.ts";
+import { isError, type Problem } from "../../model/problem.ts";
 import { problemAt, type SourceFile } from "../../model/source.ts";
-import { uncoveredBy } from "../../testing/coverage.ts";
+import { type Uncovered, uncoveredBy } from "../../testing/coverage.ts";
 import { type Mismatch, mismatchesOf } from "../../testing/expectations.ts";
 import type { PathEntry } from "../../testing/path.ts";
 import { type PlayedCase, playCase } from "../../testing/play-case.ts";
-import { readTestFile, type TestCase, testFilePath, varsOfCases, workflowTestedBy } from "../../testing/test-file.ts";
+import {
+  isTestFile,
+  loadWithCaseVars,
+  readTestFile,
+  type TestCase,
+  testFilePath,
+  testFilesOf,
+  workflowTestedBy,
+} from "../../testing/test-file.ts";
 import { workflowPath } from "../../workflow/files.ts";
-import { type LoadResult, loadWorkflowFile, WorkflowError } from "../../workflow/load.ts";
+import { type LoadResult, WorkflowError } from "../../workflow/load.ts";
 import { fileProblem } from "../../workflow/syntax.ts";
 import type { Workflow } from "../../workflow/workflow.ts";
 import { EXIT, type ExitCode, loadFrom, type Options, workflowFrom } from "../options.ts";
@@ -46,25 +55,38 @@ export async function test(options: Options & { readonly coverage?: boolean }): 
     for (const { name, failures } of results)
       printStyled(failures.length > 0 ? ["red", "FAIL"] : ["green", "ok  "], oneLine(name));
     failed.forEach(printFailure);
-    if (uncovered)
-      print(uncovered.length === 0 ? "\nThe cases reach every step, condition and way back." : "\nNot covered:");
-    for (const { message } of uncovered ?? []) print(`  ${oneLine(message)}`);
+    if (uncovered) print(`\n${describeCoverage(uncovered)}`);
     print(`\n${plural(results.length, "case")}: ${results.length - failed.length} passed, ${failed.length} failed`);
   }
   return failed.length === 0 ? EXIT.ok : EXIT.failed;
 }
 
-/** The file that is named may be the workflow, or its test file. Throws if either has errors. */
+/** Throws if the workflow or its test file has errors. */
 function load(options: Options): { workflow: Workflow; cases: TestCase[] } {
-  const path = workflowPath((options.file && workflowTestedBy(options.file)) ?? options.file);
-  const loaded = loadFrom({ ...options, file: path });
-  const file = readTests(testFilePath(path), loaded);
-  // A workflow may need `--var`s to load. Those of the cases then do, but each case is played with its own alone.
-  const overrides = { ...varsOfCases(file), ...loaded.draft?.overrides };
-  const workflow = workflowFrom(loaded.workflow ? loaded : loadWorkflowFile(path, overrides, loaded.files));
-  const { cases, problems } = readTestFile(file, workflow);
-  if (problems.length > 0) throw new WorkflowError(problems);
-  return { workflow: loaded.draft ?? workflow, cases };
+  const paths = pathsFrom(options);
+  const first = loadFrom({ ...options, file: paths.workflow });
+  const file = readTests(paths.tests, first);
+  const { loaded, needed } = loadWithCaseVars(paths.workflow, first, file);
+  const workflow = workflowFrom(loaded);
+  const { cases, problems } = readTestFile(file, workflow, needed);
+  if (problems.some(isError)) throw new WorkflowError(problems);
+  printProblems(process.stderr, problems);
+  return { workflow, cases };
+}
+
+/** The file that is named may be the workflow, or its test file. */
+function pathsFrom({ file }: Options): { workflow: string; tests: string } {
+  const path = workflowPath(file);
+  if (isTestFile(path)) {
+    const workflow = workflowTestedBy(path);
+    if (workflow !== undefined) return { workflow, tests: path };
+    const message = "there is no workflow of this name beside it; the tests of NAME.md are in NAME.test.yaml";
+    throw new WorkflowError([fileProblem(path, message, "missing_workflow_file")]);
+  }
+  const [, second] = testFilesOf(path);
+  if (second === undefined) return { workflow: path, tests: testFilePath(path) };
+  const message = `the workflow also has ${basename(testFilePath(path))}; put all the cases in one file`;
+  throw new WorkflowError([fileProblem(second, message, "duplicate_test_file")]);
 }
 
 function readTests(path: string, loaded: LoadResult): SourceFile {
@@ -107,6 +129,11 @@ function printFailure({ name, played, failures }: Result): void {
   const ending = ["end", played.status, played.reason ?? ""];
   const rows = played.trace.map((entry) => (typeof entry === "string" ? ["then", "", entry] : rowOf(entry)));
   print(`  The run:\n${indent(table([...rows, ending]))}`);
+}
+
+function describeCoverage(uncovered: readonly Uncovered[]): string {
+  if (uncovered.length === 0) return "The cases reach every step, condition and way back.";
+  return ["Not covered:", ...uncovered.map(({ message }) => `  ${oneLine(message)}`)].join("\n");
 }
 
 function rowOf({ step, status, agent, back_to, reason }: PathEntry): string[] {
