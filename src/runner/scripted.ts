@@ -104,7 +104,12 @@ function scriptedMachine(script: Script, currentStep: () => string): MachinePort
       find: async () => workspace,
       async open({ known, claim, afterCreate }) {
         claim(workspace.ref);
-        if (known === null || known.removed) await afterCreate?.();
+        if (known !== null && !known.removed) return workspace;
+        await afterCreate?.().catch((error: unknown) => {
+          // As a real one is, it is made anew next time.
+          claim({ ...workspace.ref, removed: true });
+          throw error;
+        });
         return workspace;
       },
     },

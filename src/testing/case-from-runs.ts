@@ -36,6 +36,7 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
   const issue = runs[0]?.issue?.first;
   const status = runs.at(-1)?.finished?.status;
   if (runs.length === 0 || status === undefined) return "it has not run, or is still running";
+  if (status === "canceled") return "its last run was cut off, so its end is not known";
   if (issue === undefined) return "the recording of its run has expired, or is missing";
   // A step that a crash or a stop cut off ran again, so a case needs it only once.
   const path = runs.flatMap((run) =>
@@ -46,6 +47,8 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
   const ran = path.filter(hasRun);
   const outcomes = new Map(ran.map((entry) => [entry, givenOf(entry.outcome)]));
   const files = placeFiles(runs, outcomes);
+  for (const run of runs) placeComments(run, outcomes);
+  const lastAgents = [...new Map(ran.map(({ step, agent }) => [step, agent]))];
   const given = new Map<string, GivenOutcome[]>();
   for (const [name, outcome] of [
     ...runs.flatMap(gateOutcomes),
@@ -64,12 +67,11 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
     given: unlessEmpty(Object.fromEntries([...given].flatMap(([name, list]) => shortened(name, list)))),
     then,
     expect: {
-      status,
+      // A case has no clock, so what ran out of time fails in it.
+      status: status === "timed_out" || status === "stalled" ? "failed" : status,
       path: stepsRun(path),
       skipped: stepsSkipped(path),
-      agents: unlessEmpty(
-        Object.fromEntries(ran.flatMap(({ step, agent }) => (agent === null ? [] : [[step, agent]]))),
-      ),
+      agents: unlessEmpty(Object.fromEntries(lastAgents.flatMap(([step, agent]) => (agent ? [[step, agent]] : [])))),
     },
   };
 }
@@ -77,8 +79,10 @@ export function caseFromRuns(workflow: Workflow, all: readonly RecordedRun[]): C
 function startsAnew({ before, issue }: RecordedRun, earlier: RecordedRun | undefined): boolean {
   const words = (of: Issue | undefined): string | undefined => of && wording(of);
   if (words(issue?.first) !== words(earlier?.issue?.first)) return true;
+  // A case cannot stop a run halfway, so it leaves out one that a person stopped and then started over.
+  const stopped = earlier?.finished?.status === "canceled";
   return before.some(
-    (event) => event.type === "rework_started" && (event.afresh || !event.cause.startsWith("a person")),
+    (event) => event.type === "rework_started" && (stopped || event.afresh || !event.cause.startsWith("a person")),
   );
 }
 
@@ -98,17 +102,28 @@ function ends(text: string): string {
   return `${clip(text, LONGEST_TEXT / 2)}\n${text.slice(-LONGEST_TEXT / 2).replace(/^\p{Surrogate}/u, "")}`;
 }
 
-/** One outcome for each time that an event's hooks could have blocked the run. */
-function gateOutcomes({ events, finished }: RecordedRun): (readonly [string, GivenOutcome])[] {
-  const hooks = events.filter((event) => event.type === "hook_finished");
-  const gates = new Set(
-    hooks.map(({ event }) => event).filter((name) => isKnownOperation(name) && HOOK_EVENTS[name].class === "gate"),
+/** One outcome for each time that a gate's hooks could have blocked the run. A failure that was passed over is none. */
+function gateOutcomes({ events, finished, path }: RecordedRun): (readonly [string, GivenOutcome])[] {
+  if (finished === undefined || finished.status === "canceled") return [];
+  const steps = path.filter(({ step }) => step !== CREATE_REVIEW);
+  const gotPast = steps.length > 0 || finished.status === "awaiting_approval";
+  const last = events.filter((event) => event.type === "hook_finished").findLast(({ event }) => isGate(event));
+  if (gotPast || !last?.failure || finished.status === "succeeded") return gotPast ? [["before_run", {}]] : [];
+  return [[last.event, { exit: 1, output: ends(last.output) }]];
+}
+
+function isGate(name: string): boolean {
+  return isKnownOperation(name) && HOOK_EVENTS[name].class === "gate";
+}
+
+/** A case cannot give comments on the issue, but what is said to the run's first agent becomes feedback too. */
+function placeComments({ before, events, path }: RecordedRun, outcomes: Map<RecordedStep, GivenOutcome>): void {
+  const comments = [...before, ...events].flatMap((event, index, all) =>
+    event.type === "feedback_given" && !isRejection(all, index) ? event.text : [],
   );
-  return [...gates].flatMap((gate) => {
-    const failed = hooks.findLast(({ event, failure }) => event === gate && failure !== null);
-    if (finished?.status === "canceled") return [];
-    return [[gate, failed ? { exit: 1, output: ends(failed.output) } : {}] as const];
-  });
+  const first = path.find(({ outcome }) => outcome.reply !== undefined);
+  const outcome = first && outcomes.get(first);
+  if (outcome && comments.length > 0) outcome.say = [comments, outcome.say ?? []].flat();
 }
 
 /** Gives the files that `skip-if` found from the start. One that was not there at first goes to the step before it appeared. */
@@ -140,14 +155,21 @@ function placeFiles(runs: readonly RecordedRun[], outcomes: Map<RecordedStep, Gi
 
 /** What started a run, given how the one before it ended. */
 function happeningBefore({ before }: RecordedRun, earlier: RunStatus | undefined): Happening[] {
-  const round = before.findLast((event) => event.type === "landing_round")?.round;
-  const notes = before.findLast((event) => event.type === "feedback_given")?.text;
-  const has = (type: EventPayload["type"]): boolean => before.some((event) => event.type === type);
-  const causes = round?.causes.length ? [Object.assign({}, ...round.causes.map((cause) => ROUNDS[cause]))] : [];
-  if (has("approved")) return ["approve"];
-  if (notes !== undefined && (has("rejected") || has("rework_started"))) return [...causes, { reject: notes }];
-  const failed = earlier !== undefined && isFailure({ status: earlier });
-  return has("rework_started") || failed ? [...causes, "retry"] : causes;
+  const happenings = before.flatMap((event, index): Happening[] => {
+    if (event.type === "approved") return ["approve"];
+    if (event.type === "feedback_given") return isRejection(before, index) ? [{ reject: event.text }] : [];
+    if (event.type === "rework_started") return isRejection(before, index - 1) ? [] : ["retry"];
+    if (event.type !== "landing_round" || event.round.causes.length === 0) return [];
+    return [Object.assign({}, ...event.round.causes.map((cause) => ROUNDS[cause]))];
+  });
+  return happenings.length === 0 && earlier !== undefined && isFailure({ status: earlier }) ? ["retry"] : happenings;
+}
+
+/** Whether the event at `index` is feedback that sent the work back or parked it, and so more than a comment. */
+function isRejection(events: readonly EventPayload[], index: number): boolean {
+  const [event, next] = [events[index], events[index + 1]];
+  const parks = next?.type === "standing_set" && next.standing.kind === "parked";
+  return event?.type === "feedback_given" && (parks || next?.type === "rejected" || next?.type === "rework_started");
 }
 
 /** Without the outcomes at the end of the list that only say that all went well. */

@@ -87,7 +87,9 @@ function outcomeIn({ status, reason, prompt, agent }: PathEntry, events: readonl
   const command = events.find((event) => event.type === "command_finished");
   const verdict = events.find((event) => event.type === "verdict");
   const spend = events.filter((event) => event.type === "spent").reduce<Spend>(addSpend, NO_SPEND);
-  const failedTurn = status === "failed" && agent !== null;
+  // An agent may fail before its turn starts, as when it is not installed or a hook blocks its prompt.
+  const faultOfWorkflow = events.some((event) => event.type === "run_ending" && event.permanent);
+  const failedTurn = status === "failed" && (agent !== null || !(command?.failure || faultOfWorkflow));
   const [, uncommitted] = /^nothing was committed in .*?, because (.*)/s.exec(verdict ? "" : (reason ?? "")) ?? [];
   const blockage = events.find((event) => event.type === "run_ending" && event.question);
   return {
@@ -124,6 +126,7 @@ export function endedByItsSteps({ finished, path, events }: RecordedRun): boolea
   if (isFailure(finished) && !finished.charged) return false;
   const last = path.at(-1);
   if (last === undefined || last.status === "unfinished") return last?.outcome.blocked !== undefined;
+  if (last.agent === null && last.outcome.error !== undefined) return false;
   if (/^budget\.max_(attempts|tokens|cost_usd) (?!.*the last error)/s.test(finished.error ?? "")) return true;
   const lastEnd = events.findLast((event) => event.type === "step_finished");
   return lastEnd === undefined ? last.status === "rejected" : lastEnd.next_step === lastEnd.step && !lastEnd.sent_back;

@@ -84,7 +84,8 @@ function startingRecord(
   }
   // Each of the other messages is given again at the step in which it was sent.
   const firstStep = events.findIndex(({ type }) => type === "step_started");
-  const messages = events.slice(0, firstStep).flatMap((event) => (event.type === "message_sent" ? event.text : []));
+  const early = firstStep === -1 ? events : events.slice(0, firstStep);
+  const messages = early.flatMap((event) => (event.type === "message_sent" ? event.text : []));
   return { ...record, progress, messages };
 }
 
@@ -140,8 +141,8 @@ function compare(run: RecordedRun, path: readonly PathEntry[], status: RunStatus
   for (const [index, was] of recorded.entries()) {
     const now = replayed[index];
     if (now?.step !== was.step) break;
-    // A step that was cut off may not have got as far as its agent.
-    if (was.agent !== null || was.status !== "unfinished")
+    // A step that failed or was cut off may not have got as far as its agent.
+    if (was.agent !== null || (was.status !== "unfinished" && was.outcome.error === undefined))
       add("agent", was.step, was.agent ?? "none", now.agent ?? "none");
     if (was.prompt !== null && now.prompt !== null)
       add("prompt", was.step, withPlainTags(was.prompt), withPlainTags(now.prompt));
