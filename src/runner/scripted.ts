@@ -19,6 +19,8 @@ export interface ScriptedTurn {
   readonly prompt: string;
   /** For a script that reports spending or calls a tool. `readOnly` marks a reviewer. */
   readonly session: SessionRequest;
+  /** Aborts when the turn is to stop, as when what it has spent reaches a budget. */
+  readonly signal: AbortSignal;
 }
 
 export interface ScriptedCommand {
@@ -94,9 +96,9 @@ function scriptedMachine(script: Script, currentStep: () => string): MachinePort
     openSession: async ({ name: agent }, session) => ({
       resumed: false,
       close: async () => {},
-      async turn(prompt) {
+      async turn(prompt, signal) {
         const reply = session.readOnly ? verdictReply({ decision: "accept", notes: "" }) : "";
-        const given = await script.turn?.({ step: currentStep(), agent, prompt, session });
+        const given = await script.turn?.({ step: currentStep(), agent, prompt, session, signal });
         return { status: "completed", reply, error: null, model: null, toolCount: null, ...given };
       },
     }),

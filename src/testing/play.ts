@@ -35,6 +35,8 @@ export interface StepOutcome extends ScriptedResult, Partial<Verdict> {
   readonly blocked?: string;
   readonly tokens?: number;
   readonly cost_usd?: number;
+  /** A recorded turn that had ended by the time its spending was known, so no budget interrupts it. */
+  readonly ended?: boolean;
   /** What people say while it runs. */
   readonly say?: readonly string[];
   /** What keeps its work from being committed. */
@@ -85,10 +87,15 @@ export async function playRun(start: Omit<RenderContext, "step">, world: World):
   return { outcome: run.outcome, record: applyEvent(run.record, finished), events: [...run.events, finished] };
 }
 
-async function takeTurn({ session }: ScriptedTurn, outcome: StepOutcome, first: boolean): Promise<Partial<TurnResult>> {
+async function takeTurn(
+  { session, signal }: ScriptedTurn,
+  outcome: StepOutcome,
+  first: boolean,
+): Promise<Partial<TurnResult>> {
   const { reply = "", error, blocked, decision = "accept", notes = "", tokens = null, cost_usd = null } = outcome;
   if (first && (tokens !== null || cost_usd !== null))
     session.onEvent({ type: "spent", usage: { ...NO_USAGE, total_tokens: tokens }, cost_usd });
+  if (signal.aborted && !outcome.ended) return { status: "interrupted" };
   if (error !== undefined) return { status: "failed", error };
   if (blocked !== undefined) await session.callTool("report_blocked", { reason: blocked });
   return { reply: session.readOnly ? verdictReply({ decision, notes }) : reply };

@@ -109,6 +109,7 @@ function outcomeIn({ status, reason, prompt, agent }: PathEntry, events: readonl
     blocked: blockage && "error" in blockage ? blockage.error?.replace(/^the agent is blocked: /, "") : undefined,
     tokens: spend.usage.total_tokens ?? undefined,
     cost_usd: spend.cost_usd ?? undefined,
+    ended: status !== "unfinished",
     say: events.filter((event) => event.type === "message_sent").map(({ text }) => text),
     uncommitted,
     diff: prompt === null ? undefined : diffIn(prompt),

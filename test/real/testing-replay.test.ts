@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { fakeAgents } from "../support/fake-agents.ts";
 import { startGithub } from "../support/github-server.ts";
 import { WORKER } from "../support/landing.ts";
+import { inOrder, startModelServer } from "../support/model-server.ts";
 import {
   counted,
   markdown,
@@ -24,12 +26,12 @@ const failsOnce = (name) => `${counted(name)}; echo "time $((n))"; [ $n -gt 1 ]`
 const waitsOnce = (name) => `${counted(name)}; if [ $n -eq 1 ]; then ${waitFor("go")}; fi; echo "time $((n))"`;
 
 /** A project whose tracker is a scripted GitHub with one issue, GH-1. */
-async function onGithub(settings) {
+async function onGithub(settings, files = {}) {
   const github = await startGithub();
   github.add({ labels: ["agent"] });
   const tracker = { ...github.tracker, required_labels: ["agent"], ...settings.tracker };
   const workflow = markdown({ ...settings, tracker }, settings.steps ? "" : undefined);
-  return { github, where: project({ "WORKFLOW.md": workflow }, { env: github.env }) };
+  return { github, where: project({ "WORKFLOW.md": workflow, ...files }, { env: github.env }) };
 }
 
 async function steer(where, ...args) {
@@ -176,6 +178,25 @@ describe("with no edit, `replay` finds no difference and `test --from` passes", 
     await expectReproduced(where, ["fix", "polish", "polish"]);
   });
 
+  test("after `create_review` rejected the issue, and accepted it on a retry", async () => {
+    const reviewer = script(
+      `${counted("review")}; if [ $n -eq 1 ]; then ${verdict("reject", "Vague.")}; else ${verdict("accept")}; fi`,
+    );
+    const settings = { create_review: "look", steps: [fix], agents: { worker: script("echo Done."), reviewer } };
+    const { where } = await onGithub(settings, { "skills/look.md": "Is it clear?" });
+    await runFirst(where);
+    expect(await expectReproduced(where, ["create_review"], "parked")).toMatchObject({ missing: [] });
+    await steer(where, "retry", "GH-1");
+    await runFirst(where);
+    await expectReproduced(where, ["create_review", "create_review", "fix"]);
+  });
+
+  test("after a condition that could not be evaluated", async () => {
+    const where = await oneIssue("echo Done.", { steps: [fix, check("true", { when: "steps.fix.output > 1" })] });
+    await runFirst(where);
+    await expectReproduced(where, ["fix", "check"], "failed");
+  });
+
   test("with a secret that was blanked", async () => {
     const secret = "a-secret-of-some-length";
     const steps = [
@@ -238,6 +259,43 @@ describe("with no edit, `replay` finds no difference and `test --from` passes", 
     const where = await oneIssue(worker, { steps: [fix, { review: { skill: "look" } }], agents }, { files });
     await runFirst(where);
     expect(await replayed(where)).toMatchObject({ differs: false, missing: [] });
+  });
+});
+
+describe("an agent with sessions, tools and tokens", () => {
+  const steps = [fix, { polish: { prompt: "Polish it" } }];
+  async function withCodex(modelScript, settings = {}) {
+    const model = await startModelServer(modelScript);
+    const agents = { worker: fakeAgents(model).tables.codex };
+    return { model, where: await oneIssue("", { steps, codex: { read_timeout_ms: 60_000 }, ...settings, agents }) };
+  }
+
+  test("the words that resume a session after kill -9 are no difference", async () => {
+    const { where, model } = await withCodex(inOrder({ shell: "true" }, { hang: true }));
+    const batch = where.start("run");
+    await expect.poll(async () => (await where.status("R-1"))?.usage.total_tokens).toBe(120);
+    await expect.poll(() => model.requests.length).toBe(2);
+    await batch.kill("SIGKILL");
+    model.script = () => ({ reply: "Done." });
+    await runFirst(where);
+    expect(model.requests[2].prompt).toContain("was cut off");
+    await expectReproduced(where, ["fix", "polish"]);
+  });
+
+  test("a report that it is blocked is reproduced", async () => {
+    const blocked = { tool: "report_blocked", input: { reason: "I need a key." } };
+    const { where } = await withCodex(inOrder(blocked, { reply: "Blocked." }));
+    await runFirst(where);
+    expect(await expectReproduced(where, ["fix"], "parked")).toMatchObject({ missing: [] });
+  });
+
+  test("a budget that ran out is reproduced, and a smaller one differs", async () => {
+    const { where } = await withCodex(() => ({ reply: "Done." }), { budget: { max_tokens: 200 } });
+    await runFirst(where);
+    await expectReproduced(where, ["fix", "polish"], "parked");
+    const text = readFileSync(join(where.dir, "WORKFLOW.md"), "utf8");
+    where.write({ "WORKFLOW.md": text.replace("max_tokens: 200", "max_tokens: 100") });
+    expect((await replayed(where)).differences).toMatchObject([{ kind: "path", replayed: "fix" }]);
   });
 });
 
