@@ -14,7 +14,7 @@ import { excerpt } from "../model/text.ts";
 import type { RenderContext } from "../runner/render-context.ts";
 import { decideLanding, type OpenWork } from "../scheduler/landing.ts";
 import { roundEvents } from "../scheduler/round-feedback.ts";
-import { effectOf, type Steering } from "../steering/steer.ts";
+import { effectOf, type Steering } from "../steering/effect.ts";
 import { forgeStateOf } from "../trackers/settings.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
