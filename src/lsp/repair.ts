@@ -7,6 +7,8 @@ import { NO_MISTAKE, type Outline, outlineYaml } from "./yaml-outline.ts";
 const FILLER = "rostrum_cursor";
 /** How many lines with mistakes of their own are set aside, at most. Each costs two parses. */
 const MAX_BAD_LINES = 8;
+/** The server answers nothing else meanwhile. */
+const MAX_REPAIR_MS = 1000;
 
 type Insertion = readonly [offset: number, text: string];
 type Repair = readonly Insertion[];
@@ -24,8 +26,8 @@ type Read = (text: string) => Outline;
 
 /** Offsets are those of `text`. An entry for a word that is not typed yet has an empty range, and `""` for its name. */
 export function outlineWhileTyping(text: string, syntax: Syntax, offset: number): Outline {
-  const { read, endings } = SYNTAXES[syntax];
-  const repairs = repairsAt(text, offset, endings);
+  const read = withDeadline(SYNTAXES[syntax].read);
+  const repairs = repairsAt(text, offset, SYNTAXES[syntax].endings);
   const repaired = firstThatParses(text, repairs, read);
   if (repaired) return repaired;
 
@@ -37,7 +39,13 @@ export function outlineWhileTyping(text: string, syntax: Syntax, offset: number)
 
 /** For settings that the cursor is not in. */
 export function outlineAsItIs(text: string, syntax: Syntax): Outline {
-  return withoutBadLines(text, SYNTAXES[syntax].read);
+  return withoutBadLines(text, withDeadline(SYNTAXES[syntax].read));
+}
+
+/** One parse of a file that is all mistakes can take seconds. Once the time is up, nothing more is found in it. */
+function withDeadline(read: Read): Read {
+  const deadline = performance.now() + MAX_REPAIR_MS;
+  return (text) => (performance.now() < deadline ? read(text) : { entries: [], data: {}, mistakeAt: 0 });
 }
 
 function yamlEndings(closers: string): Ending[] {

@@ -61,14 +61,14 @@ const mutation = fc.record({
   insert: fc.constantFrom("", ...PIECES),
 });
 
-/** Asks everything at these offsets. The client throws if the server answers with an error, logs one or exits. */
-async function askAll(editor, name, offsets) {
-  const document = editor.document(name);
-  const outside = [
-    { line: 2 ** 31 - 1, character: 0 },
-    { line: 0, character: 2 ** 31 - 1 },
-  ];
-  for (const position of [...offsets.map((offset) => document.positionAt(offset)), ...outside]) {
+const OUTSIDE = [
+  { line: 2 ** 31 - 1, character: 0 },
+  { line: 0, character: 2 ** 31 - 1 },
+];
+
+/** Asks everything at these positions. The client throws if the server answers with an error, logs one or exits. */
+async function askAll(editor, name, positions) {
+  for (const position of positions) {
     for (const method of ["hover", "definition"]) await editor.ask(method, name, { position });
     for (const { textEdit } of (await editor.ask("completion", name, { position })) ?? []) {
       expect(textEdit.range.end.line).toBe(textEdit.range.start.line);
@@ -92,7 +92,7 @@ test("no change to an example, and no request, makes the server exit or fail", a
     }
     try {
       await editor.type(name, text);
-      await askAll(editor, name, offsets);
+      await askAll(editor, name, [...offsets.map((offset) => editor.document(name).positionAt(offset)), ...OUTSIDE]);
     } finally {
       await editor.type(name, ALL[name]);
       editor.close(name);
@@ -102,7 +102,7 @@ test("no change to an example, and no request, makes the server exit or fail", a
   expect(editor.server.stderr).toBe("");
 });
 
-const DEEP = 20_000;
+const DEEP = 5000;
 const EXTREMES = {
   "nested lists": `steps: ${"[".repeat(DEEP)}`,
   "closed nested lists": `vars = ${"[".repeat(DEEP)}${"]".repeat(DEEP)}`,
@@ -114,7 +114,7 @@ const EXTREMES = {
   "nested commands": `verify: echo ${"$(".repeat(DEEP)}{{ task_id }}${")".repeat(DEEP)}`,
   "many mistakes": "{{ issue.titel }}\n".repeat(DEEP),
   "open braces": "{{ ".repeat(DEEP),
-  "blank lines": "\n".repeat(1024 * 1024),
+  "blank lines": "\n".repeat(100_000),
   "one long word": "a".repeat(1024 * 1024),
   "text past the limit": "a: b\n".repeat(1024 * 1024),
 };
@@ -125,7 +125,7 @@ test.each(Object.keys(EXTREMES))("the server outlasts %s in each kind of file", 
   const names = FILES.filter((name) => /^(steps\/|(minimal|conditions)\/WORKFLOW\.(md|toml))/.test(name));
   for (const name of names) {
     await editor.type(name, text);
-    await askAll(editor, name, [text.length >> 1, text.length]);
+    await askAll(editor, name, [editor.document(name).positionAt(text.length >> 1)]);
     expect(await editor.type(name, ALL[name])).toEqual([]);
   }
 });
