@@ -1,5 +1,6 @@
 import * as YAML from "yaml";
 import type { KeyPath } from "../model/problem.ts";
+import { tooDeepAt } from "../workflow/syntax.ts";
 import { type Entry, type Range, within } from "../workflow/toml-outline.ts";
 
 /** What can be read of some settings, whatever mistakes they have. */
@@ -14,27 +15,15 @@ export interface Outline {
 export const NO_MISTAKE = Number.POSITIVE_INFINITY;
 
 export function outlineYaml(text: string): Outline {
+  const deep = tooDeepAt(text);
+  if (deep !== undefined) return { entries: [], data: {}, mistakeAt: deep };
   // A key that is being typed may for a moment be the same as another.
   const tree = YAML.parseDocument(text, { merge: true, prettyErrors: false, logLevel: "silent", uniqueKeys: false });
-  const mistakeAt = tree.errors[0]?.pos[0] ?? NO_MISTAKE;
-  if (isTooDeep(tree)) return { entries: [], data: {}, mistakeAt };
   return {
     entries: entriesOf(tree.contents, { path: [] }, text),
     data: dataOf(tree),
-    mistakeAt,
+    mistakeAt: tree.errors[0]?.pos[0] ?? NO_MISTAKE,
   };
-}
-
-/** Far past any real settings. Reading a deeper tree takes time by the cube of its depth, or overflows the stack. */
-const MAX_DEPTH = 100;
-
-function isTooDeep(tree: YAML.Document): boolean {
-  let depth = 0;
-  YAML.visit(tree, (_key, _node, ancestors) => {
-    depth = ancestors.length;
-    return depth > MAX_DEPTH ? YAML.visit.BREAK : undefined;
-  });
-  return depth > MAX_DEPTH;
 }
 
 function dataOf(tree: YAML.Document): unknown {

@@ -4,6 +4,7 @@ const MB = 1024 * KB;
 /** Input past one of these is refused at once, with a message that names the limit. */
 export const LIMITS = {
   fileBytes: MB,
+  yamlDepth: 100,
   promptBytes: 4 * MB,
   whenBytes: 4 * KB,
   whenDepth: 64,

@@ -5,6 +5,7 @@ import * as z from "zod";
 import { messageOf, RostrumError } from "../model/error.ts";
 import type { Json } from "../model/json.ts";
 import { isMap } from "../model/json.ts";
+import { LIMITS } from "../model/limits.ts";
 import type { KeyPath, Problem } from "../model/problem.ts";
 import { problemAt, type SourceFile, type Span, type Template } from "../model/source.ts";
 import { type Entry, outlineToml, type Range } from "./toml-outline.ts";
@@ -49,7 +50,11 @@ export function parseYamlSettings(
   top: "map" | "list" = "map",
 ): ParsedSettings | Problem[] {
   const at = (start: number, end: number = start): Span => ({ file, offset: offset + start, length: end - start });
-  const tree = YAML.parseDocument(file.text.slice(offset, offset + length), {
+  const text = file.text.slice(offset, offset + length);
+  const deep = tooDeepAt(text);
+  if (deep !== undefined)
+    return [syntaxProblem(at(deep), `the nesting is past the limit of ${LIMITS.yamlDepth} levels`)];
+  const tree = YAML.parseDocument(text, {
     merge: true,
     prettyErrors: false,
     logLevel: "error",
@@ -100,6 +105,20 @@ export function parseYamlSettings(
     return (part === "value" && spanOf(node)) || key;
   }
   return { file, data, locate };
+}
+
+/**
+ * Where YAML passes the limit on nesting. The library would recover from overflowing the stack, but V8 aborts the process
+ * if that happens while it compiles a regular expression. This pass does not recurse.
+ */
+export function tooDeepAt(yaml: string): number | undefined {
+  const parser = new YAML.Parser();
+  for (const lexeme of new YAML.Lexer().lex(yaml)) {
+    // The parser works only as its output is taken.
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > LIMITS.yamlDepth) return parser.stack.at(-1)?.offset;
+  }
+  return undefined;
 }
 
 function pairNamed(map: YAML.YAMLMap, name: string): YAML.Pair | undefined {

@@ -107,6 +107,8 @@ const EXTREMES = {
   "nested lists": `steps: ${"[".repeat(DEEP)}`,
   "closed nested lists": `vars = ${"[".repeat(DEEP)}${"]".repeat(DEEP)}`,
   "nested maps": `vars: ${"{a: ".repeat(DEEP)}${"}".repeat(DEEP)}`,
+  "nested inline tables": `a = ${"{a = ".repeat(DEEP)}1${"}".repeat(DEEP)}`,
+  "a nested condition": `steps: [{ run: ls, when: "${"(".repeat(2000)}" }]`,
   "nested items": `steps:\n${"- ".repeat(DEEP)}a`,
   "a long dotted key": `[meta.vars${".a".repeat(DEEP)}]`,
   "nested tags": "{% if true %}".repeat(DEEP) + "{% endif %}".repeat(DEEP),

@@ -227,6 +227,11 @@ describe("limits", () => {
     for (const text of [["a0: &a0 x", ...bomb].join("\n"), "vars: &a { b: *a }", `vars: ${"[".repeat(100_000)}`]) {
       expect(brief(yaml(text))).toEqual([expect.stringContaining("error workflow_parse_error")]);
     }
+    for (const opening of ["[", "{a: ", "- ", "? "]) {
+      expect(yaml(`vars:\n  ${opening.repeat(5000)}`).problems).toMatchObject([
+        { line: 2, message: "the nesting is past the limit of 100 levels" },
+      ]);
+    }
   });
 });
 
