@@ -133,9 +133,9 @@ function stepsOf(shapes, standalone) {
 const REVIEWER_TRIES = 3;
 
 /** An outcome as a test file gives it, and the scripts that do the same: the command's, and each of the agent's. */
-function outcomeOf(kind, { good, crashes, text, files = {} }, id) {
+function outcomeOf(kind, { good, crashes, text, files }, id) {
   const print = (what) => `printf '%s\\n' ${quoted(what)}`;
-  const leave = Object.entries(files).map(([name, held]) => `printf %s ${quoted(held)} > ${name};`);
+  const leave = Object.entries(files ?? {}).map(([name, held]) => `printf %s ${quoted(held)} > ${name};`);
   if (kind === "run") {
     const exit = good ? 0 : 3;
     return { given: { exit, output: text, files }, command: [`${leave.join("")} ${print(text)}; exit ${exit}`] };
