@@ -1,6 +1,6 @@
 import * as YAML from "yaml";
 import type { KeyPath } from "../model/problem.ts";
-import { tooDeepAt } from "../workflow/syntax.ts";
+import { parseYaml } from "../workflow/syntax.ts";
 import { type Entry, type Range, within } from "../workflow/toml-outline.ts";
 
 /** What can be read of some settings, whatever mistakes they have. */
@@ -15,10 +15,10 @@ export interface Outline {
 export const NO_MISTAKE = Number.POSITIVE_INFINITY;
 
 export function outlineYaml(text: string): Outline {
-  const deep = tooDeepAt(text);
-  if (deep !== undefined) return { entries: [], data: {}, mistakeAt: deep };
   // A key that is being typed may for a moment be the same as another.
-  const tree = YAML.parseDocument(text, { merge: true, prettyErrors: false, logLevel: "silent", uniqueKeys: false });
+  const documents = parseYaml(text, { uniqueKeys: false });
+  if (typeof documents === "number") return { entries: [], data: {}, mistakeAt: documents };
+  const [tree] = documents;
   return {
     entries: entriesOf(tree.contents, { path: [] }, text),
     data: dataOf(tree),

@@ -1,5 +1,6 @@
 import { type Emitter, LiquidError, type Template, toValueSync, UndefinedVariableError } from "liquidjs";
 import { LIMITS } from "../model/limits.ts";
+import { cachedBySource } from "./cache.ts";
 import { type TemplateProblem, TemplateRenderError } from "./errors.ts";
 import { analyzeParsed, analyzeTemplate, assignedIn } from "./liquid/analyze-template.ts";
 import { parseProblem, rangeOf, reasonOf, STRICT } from "./liquid/engine.ts";
@@ -29,7 +30,7 @@ export function checkPrompt(source: string, shape: Shape): TemplateProblem[] {
 
 /** Whether any branch reads `path`, or a part of it. */
 export function usesVariable(source: string, path: string): boolean {
-  return [...analyzeTemplate(source, ANY).used].some((used) => `${used}.`.replaceAll("[", ".").startsWith(`${path}.`));
+  return pathsUsedBy(source).some((used) => `${used}.`.replaceAll("[", ".").startsWith(`${path}.`));
 }
 
 interface Parsed {
@@ -38,8 +39,12 @@ interface Parsed {
   readonly assigned: Scope;
 }
 
-const CACHE_SIZE = 128;
-const cache = new Map<string, Parsed>();
+const parse = cachedBySource((source): Parsed => {
+  const templates = STRICT.parse(source);
+  return { templates, assigned: Object.fromEntries(assignedIn(templates).map((name) => [name, null])) };
+});
+
+const pathsUsedBy = cachedBySource((source) => [...analyzeTemplate(source, ANY).used]);
 
 /** Renders strictly: a name that `scope` lacks is an error in a branch not taken too. */
 export function renderLiquid(source: string, scope: Scope, marking?: Marking): string {
@@ -64,19 +69,6 @@ export function renderLiquid(source: string, scope: Scope, marking?: Marking): s
   const [problem] = analyzeParsed(parsed.templates, shape).problems;
   if (problem) throw new TemplateRenderError(source, problem);
   return text;
-}
-
-function parse(source: string): Parsed {
-  let parsed = cache.get(source);
-  if (parsed === undefined) {
-    const templates = STRICT.parse(source);
-    parsed = { templates, assigned: Object.fromEntries(assignedIn(templates).map((name) => [name, null])) };
-  }
-  cache.delete(source);
-  cache.set(source, parsed);
-  const [oldest] = cache.keys();
-  if (cache.size > CACHE_SIZE && oldest !== undefined) cache.delete(oldest);
-  return parsed;
 }
 
 function run({ templates, assigned }: Parsed, data: Scope): string {

@@ -1,5 +1,6 @@
 import { parse } from "unbash";
 import { formatBytes, LIMITS } from "../model/limits.ts";
+import { cachedBySource } from "./cache.ts";
 import { inSourceOrder, type TemplateProblem, TemplateRenderError } from "./errors.ts";
 import { analyzeTemplate } from "./liquid/analyze-template.ts";
 import { checkPrompt, renderLiquid } from "./prompt.ts";
@@ -32,11 +33,14 @@ export function renderHookTemplate(script: string, context: HookContext): string
   );
 }
 
+const usesIn = cachedBySource((source) => {
+  const placeholders = findPlaceholders(source);
+  return placeholders.length === 0 ? [] : analyzePlaceholders(source, placeholders);
+});
+
 /** Makes a script safe to run with any values, or throws a `TemplateRenderError`. */
 export function bindScript(source: string, scope: Scope): BoundScript {
-  const placeholders = findPlaceholders(source);
-  if (placeholders.length === 0) return { script: source, env: {} };
-  const uses = analyzePlaceholders(source, placeholders);
+  const uses = usesIn(source);
   if (!Array.isArray(uses)) throw new TemplateRenderError(source, uses);
   const names = new Map<string, string>();
   const edits = uses.flatMap((use) => {

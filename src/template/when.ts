@@ -1,3 +1,4 @@
+import { cachedBySource } from "./cache.ts";
 import { type TemplateProblem, WhenConditionError } from "./errors.ts";
 import { prepareData, shapeOfData } from "./prepare-data.ts";
 import type { Shape } from "./shape.ts";
@@ -7,12 +8,14 @@ import { parseCondition } from "./when/parser.ts";
 
 export { WhenConditionError };
 
+const parsed = cachedBySource(parseCondition);
+
 /**
  * Whether a Jinja2 expression holds; a blank one does not. Throws a `WhenConditionError` if it cannot be evaluated, or
  * if any branch uses a name that `variables` lacks.
  */
 export function evaluateWhen(expression: string, variables: object): boolean {
-  const condition = parseCondition(expression);
+  const condition = parsed(expression);
   if (condition === undefined) return false;
   const data = prepareData({ ...variables });
   const [problem] = findProblems(condition, shapeOfData(data));

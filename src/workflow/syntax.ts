@@ -51,19 +51,19 @@ export function parseYamlSettings(
 ): ParsedSettings | Problem[] {
   const at = (start: number, end: number = start): Span => ({ file, offset: offset + start, length: end - start });
   const text = file.text.slice(offset, offset + length);
-  const deep = tooDeepAt(text);
-  if (deep !== undefined)
-    return [syntaxProblem(at(deep), `the nesting is past the limit of ${LIMITS.yamlDepth} levels`)];
-  const tree = YAML.parseDocument(text, {
-    merge: true,
-    prettyErrors: false,
-    logLevel: "error",
-  });
+  const documents = parseYaml(text);
+  if (typeof documents === "number")
+    return [syntaxProblem(at(documents), `the nesting is past the limit of ${LIMITS.yamlDepth} levels`)];
+  const [tree, second] = documents;
   // Later errors mostly follow from the first.
   const [error] = tree.errors;
   if (error) {
     const span = at(...error.pos);
     return [syntaxProblem(span, explainYamlError(error, syntaxProblem(span, "").source_line))];
+  }
+  if (second) {
+    const message = "this starts a second YAML document, and a file holds one; remove the `---`";
+    return [syntaxProblem(at(second.range[0], second.range[1]), message)];
   }
   const tagged = firstTagged(tree);
   if (tagged !== undefined) {
@@ -83,12 +83,12 @@ export function parseYamlSettings(
   }
   if (top === "list") {
     const message = "the file must be a list, in which each item starts with `- `";
-    if (!Array.isArray(data)) return [syntaxProblem(at(tree.contents?.range[0] ?? 0), message)];
+    if (!Array.isArray(data)) return [syntaxProblem(at(tree.contents?.range?.[0] ?? 0), message)];
     data = { ...data };
   }
   if (!isMap(data)) {
     const message = "the settings must be a map of `key: value` lines";
-    return [syntaxProblem(at(tree.contents?.range[0] ?? 0), message, "workflow_front_matter_not_a_map")];
+    return [syntaxProblem(at(tree.contents?.range?.[0] ?? 0), message, "workflow_front_matter_not_a_map")];
   }
 
   function locate(path: KeyPath, part: "key" | "value"): Span {
@@ -107,18 +107,22 @@ export function parseYamlSettings(
   return { file, data, locate };
 }
 
+type Documents = readonly [first: YAML.Document, ...others: YAML.Document.Parsed[]];
+
 /**
- * Where YAML passes the limit on nesting. The library would recover from overflowing the stack, but V8 aborts the process
- * if that happens while it compiles a regular expression. This pass does not recurse.
+ * A text's documents, or the offset at which it passes the limit on nesting. The library would recover from overflowing
+ * the stack, but V8 aborts the process if that happens while it compiles a regular expression.
  */
-export function tooDeepAt(yaml: string): number | undefined {
+export function parseYaml(text: string, options: YAML.ParseOptions = {}): Documents | number {
   const parser = new YAML.Parser();
-  for (const lexeme of new YAML.Lexer().lex(yaml)) {
-    // The parser works only as its output is taken.
-    Array.from(parser.next(lexeme));
-    if (parser.stack.length > LIMITS.yamlDepth) return parser.stack.at(-1)?.offset;
+  const tokens: YAML.CST.Token[] = [];
+  for (const lexeme of new YAML.Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    if (parser.stack.length > LIMITS.yamlDepth) return parser.stack.at(-1)?.offset ?? 0;
   }
-  return undefined;
+  const composer = new YAML.Composer({ merge: true, logLevel: "error", ...options });
+  const [first = new YAML.Document(), ...others] = composer.compose([...tokens, ...parser.end()], true, text.length);
+  return [first, ...others];
 }
 
 function pairNamed(map: YAML.YAMLMap, name: string): YAML.Pair | undefined {
@@ -131,7 +135,6 @@ function pairNamed(map: YAML.YAMLMap, name: string): YAML.Pair | undefined {
 function explainYamlError({ code, message }: YAML.YAMLError, line: string): string {
   if (/(:|^\s*-)\s+\{[{%]/.test(line)) return QUOTE_BRACES_MESSAGE;
   if (/^ *\t/.test(line)) return `invalid YAML: ${message}; this line is indented with a tab, where YAML needs spaces`;
-  if (code === "MULTIPLE_DOCS") return "this starts a second YAML document, and a file holds one; remove the `---`";
   const hint = code === "BLOCK_AS_IMPLICIT_KEY" ? "; check the indentation, and quote a value that holds `: `" : "";
   return `invalid YAML: ${message}${hint}`;
 }
