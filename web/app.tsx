@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { BoardView } from "../src/server/api-types.ts";
+import type { BoardView } from "../src/server/api/board.ts";
 import { hideToken, token, useConnected, useLive } from "./api.ts";
 import { Loaded, Notice } from "./components/content.tsx";
 import { Icon, Logo } from "./components/icon.tsx";

@@ -11,7 +11,7 @@ import { describeLanding } from "../scheduler/watching.ts";
 import { type DatedRecord, MAX_COUNT, type RecordPage } from "../store/dashboard-queries.ts";
 import { DRAFT_STATE } from "../trackers/local.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
-import type { BoardView, Card, Lane, StepProgress } from "./api-types.ts";
+import type { BoardView, Card, Lane, StepProgress } from "./api/board.ts";
 import { type DaemonSnapshot, isQueued, pausesOf, queueOf } from "./daemon-snapshot.ts";
 import { SUMMARY_LENGTH, summarizeEvent } from "./timeline-view.ts";
 import { lastLoad } from "./workflow-view.ts";

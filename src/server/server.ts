@@ -12,7 +12,7 @@ import { LiveStats } from "./daemon-snapshot.ts";
 import { EventStreams } from "./event-stream.ts";
 import { DENY_ALL_POLICY, errorResponse } from "./http.ts";
 import { Metrics } from "./metrics.ts";
-import { createApp } from "./routes.ts";
+import { createApp } from "./routes/app.ts";
 import { Webhook } from "./webhook.ts";
 
 export interface Server {

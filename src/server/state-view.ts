@@ -3,7 +3,7 @@ import { type PauseReport, pauseReportOf } from "../model/pause.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { iso } from "../model/time.ts";
 import type { Usage } from "../model/usage.ts";
-import type { RetryRow, RunningRow, Tokens } from "./api-types.ts";
+import type { RetryRow, RunningRow, Tokens } from "./api/state.ts";
 import { issueIdentity, lastSeenIssue } from "./board-view.ts";
 import { type DaemonSnapshot, pausesOf, queueOf } from "./daemon-snapshot.ts";
 

@@ -5,7 +5,7 @@ import { describeRefusal } from "../model/refused-host.ts";
 import { clip } from "../model/text.ts";
 import { iso } from "../model/time.ts";
 import type { Store } from "../store/store.ts";
-import type { Attempt, TimelineEntry, TimelineView } from "./api-types.ts";
+import type { Attempt, TimelineEntry, TimelineView } from "./api/timeline.ts";
 
 export const SUMMARY_LENGTH = 300;
 

@@ -3,7 +3,7 @@ import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { describeHook, type Hook } from "../hooks/declaration.ts";
 import { HOOK_EVENTS, isKnownOperation } from "../hooks/events.ts";
 import { type Action, agentsOf, type Step, templatesOf, writtenRoute } from "../workflow/workflow.ts";
-import type { HookView, StepView, WorkflowView } from "./api-types.ts";
+import type { HookView, StepView, WorkflowView } from "./api/workflow.ts";
 
 /** The result of the last load of the workflow file. */
 export function lastLoad({ store, workflow }: WorkflowContext): Pick<WorkflowView, "refused" | "problems"> {

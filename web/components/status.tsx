@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Card, StepProgress } from "../../src/server/api-types.ts";
+import type { Card, StepProgress } from "../../src/server/api/board.ts";
 import { useNow } from "../api.ts";
 import { ago, capitalize, coarseDuration } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";

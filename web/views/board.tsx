@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { BoardView, Card, Lane, LaneName } from "../../src/server/api-types.ts";
+import type { BoardView, Card, Lane, LaneName } from "../../src/server/api/board.ts";
 import { Empty, Notice } from "../components/content.tsx";
 import { Icon, type IconName } from "../components/icon.tsx";
 import { RelativeTime, Status, StepBar, statusStyle, Timing, type Tone } from "../components/status.tsx";

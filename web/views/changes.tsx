@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { triggers } from "../../src/model/event-table.ts";
-import type { DiffView, IssueView } from "../../src/server/api-types.ts";
+import type { DiffView } from "../../src/server/api/changes.ts";
+import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
 import { plural } from "../format.ts";

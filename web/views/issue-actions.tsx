@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
-import type { Action, IssueView } from "../../src/server/api-types.ts";
+import type { Action, IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, request } from "../api.ts";
 import { Notice } from "../components/content.tsx";
 import { FormDialog } from "../components/form-dialog.tsx";

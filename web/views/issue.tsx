@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { BudgetUse, IssueView } from "../../src/server/api-types.ts";
+import type { BudgetUse, IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Collapsible, Empty, ExternalLink, Loaded, LongText } from "../components/content.tsx";
 import { Status, StepBar, statusStyle, Timing } from "../components/status.tsx";

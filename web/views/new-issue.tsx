@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { CreatedIssue } from "../../src/server/api-types.ts";
+import type { CreatedIssue } from "../../src/server/api/issue.ts";
 import { request } from "../api.ts";
 import { FormDialog } from "../components/form-dialog.tsx";
 import { issueLink } from "../router.ts";

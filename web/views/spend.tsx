@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { describeCost, sumOfCosts } from "../../src/model/cost.ts";
 import { HOUR_MS } from "../../src/model/time.ts";
-import type { SpendRow } from "../../src/server/api-types.ts";
+import type { SpendRow } from "../../src/server/api/spend.ts";
 import { useLive } from "../api.ts";
 import { Empty, Loaded } from "../components/content.tsx";
 import { compact, dollars } from "../format.ts";

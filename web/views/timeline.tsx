@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { RostrumEvent } from "../../src/model/event.ts";
-import type { Attempt, IssueView, TimelineEntry, TimelineView } from "../../src/server/api-types.ts";
+import type { IssueView } from "../../src/server/api/issue.ts";
+import type { Attempt, TimelineEntry, TimelineView } from "../../src/server/api/timeline.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Collapsible, Empty, Loaded, LongText } from "../components/content.tsx";
 import { Icon, type IconName } from "../components/icon.tsx";

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
 import type { RostrumEvent } from "../../src/model/event.ts";
 import { describeRefusal } from "../../src/model/refused-host.ts";
-import type { IssueView } from "../../src/server/api-types.ts";
+import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, request, useLive } from "../api.ts";
 import { Collapsible, Empty, Loaded, Notice } from "../components/content.tsx";
 import { Icon } from "../components/icon.tsx";

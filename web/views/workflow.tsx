@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Problem } from "../../src/model/problem.ts";
-import type { HookView, StepView, WorkflowView } from "../../src/server/api-types.ts";
+import type { HookView, StepView, WorkflowView } from "../../src/server/api/workflow.ts";
 import { type Fetched, useLive } from "../api.ts";
 import { Collapsible, Loaded, Notice } from "../components/content.tsx";
 import { Icon } from "../components/icon.tsx";
