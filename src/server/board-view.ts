@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Issue } from "../model/issue.ts";
+import { landingReportOf } from "../model/landing.ts";
 import { pauseReportOf } from "../model/pause.ts";
 import { isError } from "../model/problem.ts";
 import { type IssueBrief, type IssueRecord, isAtRest } from "../model/record.ts";
@@ -7,11 +8,11 @@ import { clip } from "../model/text.ts";
 import { iso, MINUTE_MS } from "../model/time.ts";
 import { currentStep } from "../runner/sequence.ts";
 import { describeWait, reasonToWait } from "../scheduler/wait-reasons.ts";
-import { describeLanding } from "../scheduler/watching.ts";
+import { describeLanding, landingOf } from "../scheduler/watching.ts";
 import { type DatedRecord, MAX_COUNT, type RecordPage } from "../store/dashboard-queries.ts";
 import { DRAFT_STATE } from "../trackers/local.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
-import type { BoardView, Card, Lane, StepProgress } from "./api/board.ts";
+import type { BoardView, Card, CardLanding, Lane, StepProgress } from "./api/board.ts";
 import { type DaemonSnapshot, isQueued, pausesOf, queueOf } from "./daemon-snapshot.ts";
 import { SUMMARY_LENGTH, summarizeEvent } from "./timeline-view.ts";
 import { lastLoad } from "./workflow-view.ts";
@@ -112,6 +113,20 @@ export function cardOf(snapshot: DaemonSnapshot, record: IssueRecord, updatedAt:
     ...cardStatusOf(snapshot, record, seen),
     steps: stepStatusesOf(snapshot, record),
     totals: record.totals,
+    landing: cardLandingOf(record),
+  };
+}
+
+function cardLandingOf(record: IssueRecord): CardLanding | null {
+  const landing = landingOf(record);
+  const report = landingReportOf(landing);
+  if (!landing || !report) return null;
+  return {
+    ...report,
+    request: record.pull_request,
+    branch: record.workspace?.branch ?? null,
+    waits_for: landing.waiting?.kind ?? null,
+    accepted: landing.accepted !== null,
   };
 }
 

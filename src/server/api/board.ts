@@ -1,3 +1,4 @@
+import type { LandingReport, LandingWait } from "../../model/landing.ts";
 import type { PauseReport } from "../../model/pause.ts";
 import type { Standing, StepStatus } from "../../model/record.ts";
 import type { Spend } from "../../model/usage.ts";
@@ -9,6 +10,16 @@ export type Status = Exclude<Standing["kind"], "ready"> | "waiting" | "draft" | 
 export interface StepProgress {
   readonly name: string;
   readonly status: StepStatus | "running" | "awaiting_approval" | "pending";
+}
+
+/** What has become of an issue's finished work. */
+export interface CardLanding extends LandingReport {
+  /** The address of its pull request; null for a local branch. */
+  readonly request: string | null;
+  readonly branch: string | null;
+  /** The kind of `waiting`. */
+  readonly waits_for: LandingWait["kind"] | null;
+  readonly accepted: boolean;
 }
 
 export interface Card extends IssueIdentity {
@@ -23,6 +34,8 @@ export interface Card extends IssueIdentity {
   readonly until: string | null;
   readonly steps: readonly StepProgress[];
   readonly totals: Spend;
+  /** Null until there is finished work on a branch. */
+  readonly landing: CardLanding | null;
 }
 
 export interface Lane {
