@@ -11,7 +11,8 @@ const { output } = await build({
   logLevel: "warn",
   build: { write: false, modulePreload: false, target: "es2023", rolldownOptions: { input: at("web/main.tsx") } },
 });
-const script = output.find(({ type }) => type === "chunk").code;
+// The grammars of markup name these in their strings and patterns, where an escape means the same.
+const script = output.find(({ type }) => type === "chunk").code.replace(/(?<!\(\?)<(?=style|!--)/g, "\\x3c");
 const style = output.find(({ fileName }) => fileName.endsWith(".css")).source;
 if (output.length !== 2 || /<\/(script|style)|<style|<!--/i.test(script + style)) {
   throw new Error("the dashboard must be one script and one style sheet, with nothing in them that ends their tags");

@@ -89,7 +89,10 @@ execFileSync(process.execPath, ["--require", "./scripts/save-used-code.cjs", ...
 
 if (!codeOnly) {
   await import("./build-web.mjs");
-  writeFileSync("dist/THIRD-PARTY-LICENCES.txt", [...INLINED, "preact"].map(licenceOf).join("\n\n"));
+  writeFileSync(
+    "dist/THIRD-PARTY-LICENCES.txt",
+    [...INLINED, "preact", "lowlight", "highlight.js", "devlop"].map(licenceOf).join("\n\n"),
+  );
   tool("tsc", "--declaration", "--emitDeclarationOnly", "--noCheck");
   declareModules("dist/types", "module");
   await import("./build-schemas.mjs");
