@@ -27,6 +27,7 @@ const STATUSES: Readonly<Record<string, number>> = {
   method_not_allowed: 405,
   not_steerable: 409,
   not_local: 409,
+  stale: 409,
   too_large: 413,
   too_many_streams: 503,
   too_many_deliveries: 503,

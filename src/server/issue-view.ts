@@ -7,6 +7,7 @@ import type { Status } from "./api/board.ts";
 import type { Action, BudgetUse, IssueView } from "./api/issue.ts";
 import { cardOf, lastSeenIssue } from "./board-view.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
+import { versionOf } from "./issue-version.ts";
 import { retryRow, runningRow } from "./state-view.ts";
 import { summarizeEvent } from "./timeline-view.ts";
 
@@ -50,6 +51,7 @@ export function issueView(snapshot: DaemonSnapshot, record: IssueRecord): IssueV
   const log = { label: "latest", path: null, url: `/api/v1/${encodeURIComponent(issue.identifier)}/events` };
   return {
     ...card,
+    version: versionOf(snapshot, issue),
     workspace: {
       path: workspace && !workspace.removed ? workspace.path : null,
       branch: workspace?.branch ?? null,

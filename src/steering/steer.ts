@@ -12,12 +12,14 @@ export type { Steering };
 /**
  * Does what a person asks, and says what was done. It stores events, so it works the same with or without a daemon.
  * Only `reject` and `retry` need `context` to open: a run can be stopped while the workflow file is broken.
+ * `precondition` runs in the transaction that stores the events, and throws to refuse.
  */
 export async function steer(
   store: Store,
   context: () => Promise<WorkflowContext>,
   brief: IssueBrief,
   steering: Steering,
+  precondition?: () => void,
 ): Promise<string> {
   const { action } = steering;
   // A message, or a stop of what is running, does not wait for the tracker.
@@ -30,6 +32,7 @@ export async function steer(
   );
   const circumstances = { workflow: opened?.workflow, issue, live: isLocked(store.file), now: Date.now() };
   const { message } = store.transaction(() => {
+    precondition?.();
     const effect = effectOf(steering, store.journal.recordOrNew(brief), circumstances);
     for (const event of effect.events) store.journal.append(brief, event);
     return effect;

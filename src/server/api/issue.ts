@@ -11,6 +11,8 @@ export interface BudgetUse {
 }
 
 export interface IssueView extends Card {
+  /** Stands for the state that this view shows. An action that carries it is refused in any other state. */
+  readonly version: string;
   readonly workspace: { readonly path: string | null; readonly branch: string | null; readonly host: string | null };
   readonly attempts: { readonly restart_count: number; readonly current_retry_attempt: number };
   readonly running: RunningRow | null;

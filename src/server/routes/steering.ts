@@ -4,6 +4,7 @@ import type { IssueRecord } from "../../model/record.ts";
 import { type Steering, steer } from "../../steering/steer.ts";
 import { ACTIONS, type Action, type CreatedIssue } from "../api/issue.ts";
 import { type App, bodyOf, parseInput, route } from "../http.ts";
+import { requireVersion } from "../issue-version.ts";
 import { issueView } from "../issue-view.ts";
 import { type Dependencies, recordIn } from "./dependencies.ts";
 
@@ -13,6 +14,8 @@ const issueBody = z.strictObject({
   labels: z.array(z.string()).optional(),
   priority: z.int().min(1).max(4).optional(),
 });
+
+const versioned = z.looseObject({ version: z.string().optional() });
 
 export function addCreateRoute(app: App, { access, tasks, snapshot }: Dependencies): void {
   route(app, "POST", "/api/issues", async (context) => {
@@ -30,10 +33,16 @@ export function addSteeringRoutes(app: App, path: string, { access, snapshot }: 
   for (const action of ACTIONS) {
     route(app, "POST", `${path}/${action}`, async (context) => {
       access.requireToken(context.req);
-      const body = await bodyOf(context);
+      const { version, ...body } = parseInput(versioned, await bodyOf(context));
       const record = recordIn(context, snapshot());
       const current = snapshot();
-      const message = await steer(current.store, async () => current, record.issue, steeringOf(action, body, record));
+      const message = await steer(
+        current.store,
+        async () => current,
+        record.issue,
+        steeringOf(action, body, record),
+        () => requireVersion(snapshot(), record.issue, version),
+      );
       return context.json({ ok: true, issue: record.issue.identifier, action, message });
     });
   }
