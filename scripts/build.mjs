@@ -91,7 +91,7 @@ if (!codeOnly) {
   await import("./build-web.mjs");
   writeFileSync(
     "dist/THIRD-PARTY-LICENCES.txt",
-    [...INLINED, "preact", "lowlight", "highlight.js", "devlop"].map(licenceOf).join("\n\n"),
+    [...INLINED, "marked", "preact", "lowlight", "highlight.js", "devlop"].map(licenceOf).join("\n\n"),
   );
   tool("tsc", "--declaration", "--emitDeclarationOnly", "--noCheck");
   declareModules("dist/types", "module");

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
-import { escapeControls } from "../src/model/control-characters.ts";
 import { messageOf } from "../src/model/error.ts";
 import type { RostrumEvent } from "../src/model/event.ts";
+import { harmless } from "./parse-output.ts";
 
 const TOKEN_KEY = "rostrum-token";
 
@@ -33,8 +33,8 @@ export async function request<T>(path: string, body?: object): Promise<T> {
   }).catch(() => {
     throw new Error("Rostrum does not answer; it may have stopped");
   });
-  const answer = JSON.parse(await response.text(), (_key, value) =>
-    typeof value === "string" ? escapeControls(value) : value,
+  const answer = JSON.parse(await response.text(), (key, value) =>
+    typeof value === "string" ? harmless(key, value) : value,
   );
   if (response.ok) return answer;
   throw new Error(answer.error.message);

@@ -3,6 +3,7 @@ import { openEventStream, saveToken } from "./api.ts";
 import { App } from "./app.tsx";
 import "./styles/base.css";
 import "./styles/components.css";
+import "./styles/text.css";
 import "./styles/code.css";
 import "./styles/board.css";
 import "./styles/issue.css";
