@@ -17,7 +17,7 @@ export function token(): string {
 
 /** Takes the token out of the address bar, where a shared screen or link would show it. */
 export function hideToken(): void {
-  if (location.search) history.replaceState(null, "", location.pathname + location.hash);
+  if (location.search) history.replaceState(history.state, "", location.pathname + location.hash);
 }
 
 export function issuePath(identifier: string): string {

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { BoardView } from "../src/server/api/board.ts";
 import { hideToken, token, useConnected, useLive } from "./api.ts";
 import { Loaded, Notice } from "./components/content.tsx";
 import { Icon, Logo } from "./components/icon.tsx";
 import { plural } from "./format.ts";
+import { restorePlace } from "./history.ts";
 import { useRoute } from "./router.ts";
 import { Board } from "./views/board.tsx";
 import { IssuePage } from "./views/issue.tsx";
@@ -33,11 +34,15 @@ export function App(): JSX.Element {
   const shown = useRef(name);
   useEffect(() => {
     document.title = `${needed > 0 ? `(${needed}) ` : ""}${name} · Rostrum`;
+  }, [name, needed]);
+  useLayoutEffect(() => {
+    const restored = restorePlace();
+    // Another tab of the same issue keeps the keyboard and the page where they are.
     if (shown.current === name) return;
     shown.current = name;
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }, [name, needed]);
+    if (!restored) scrollTo(0, 0);
+  }, [route]);
   useEffect(() => {
     if (board?.token_required === false) hideToken();
   }, [board?.token_required]);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 export const TABS = ["timeline", "transcript", "changes"] as const;
 export type Tab = (typeof TABS)[number];
@@ -21,13 +21,13 @@ function routeOf(hash: string): Route {
   return { view: path === "#/workflow" ? "workflow" : path === "#/spend" ? "spend" : "board" };
 }
 
+/** The same object until the reader goes somewhere else. */
 export function useRoute(): Route {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const moved = (): void => setHash(location.hash);
+  const [route, setRoute] = useState(() => routeOf(location.hash));
+  useLayoutEffect(() => {
+    const moved = (): void => setRoute(routeOf(location.hash));
     addEventListener("hashchange", moved);
-    moved();
     return () => removeEventListener("hashchange", moved);
   }, []);
-  return routeOf(hash);
+  return route;
 }
