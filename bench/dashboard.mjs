@@ -115,6 +115,9 @@ export default async function dashboard() {
     return [
       ...(await growthOf("board", "/api/board", daemons)),
       ...(await growthOf("board after a poll", "/api/board", daemons, poll)),
+      ...(await growthOf("later page of Done", "/api/board/done?offset=775", daemons)),
+      ...(await growthOf("search for one issue", "/api/issues?q=sample+r-502", daemons)),
+      ...(await growthOf("search that finds all", "/api/issues?q=sample", daemons)),
       ...(await growthOf("state", "/api/v1/state", daemons)),
       ...(await growthOf("issue", "/api/v1/R-502", daemons)),
       ...(await growthOf("timeline", "/api/v1/R-502/timeline", daemons)),

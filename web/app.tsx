@@ -14,21 +14,17 @@ import { SpendPage } from "./views/spend.tsx";
 import { WorkflowPage } from "./views/workflow.tsx";
 
 const NAMES = { board: "Board", workflow: "Workflow", spend: "Spend" } as const;
-const FIRST_CARDS = 25;
-const MAX_CARDS = 1000;
 
 export function App(): JSX.Element {
   const route = useRoute();
   const connected = useConnected();
-  const [limit, setLimit] = useState(FIRST_CARDS);
   const [creating, setCreating] = useState(false);
-  const fetched = useLive<BoardView>(`/api/board?limit=${limit}`, { polled: true });
+  const fetched = useLive<BoardView>("/api/board", { polled: true });
   const board = fetched.data;
   const name = route.view === "issue" ? route.identifier : NAMES[route.view];
-  const needed = board?.lanes.needs_person.count ?? 0;
+  const needed = board?.needs_person ?? 0;
   const errors = board?.problems.errors ?? 0;
   const create = board?.tracker === "local" ? () => setCreating(true) : undefined;
-  const more = limit < MAX_CARDS ? () => setLimit(Math.min(MAX_CARDS, limit * 4)) : undefined;
 
   const main = useRef<HTMLElement>(null);
   const shown = useRef(name);
@@ -95,7 +91,7 @@ export function App(): JSX.Element {
           </Notice>
         )}
         {route.view === "board" && (
-          <Loaded fetched={fetched}>{(view) => <Board board={view} onCreate={create} onMore={more} />}</Loaded>
+          <Loaded fetched={fetched}>{(view) => <Board board={view} onCreate={create} />}</Loaded>
         )}
         {route.view === "issue" && <IssuePage key={route.identifier} identifier={route.identifier} tab={route.tab} />}
         {route.view === "workflow" && <WorkflowPage />}

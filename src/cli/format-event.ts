@@ -62,6 +62,8 @@ function progressLine(event: RostrumEvent): string | undefined {
       return oneLine(describePause(pauseOf(event)), 500);
     case "resumed":
       return event.agent === null ? "the pause has ended" : `the pause of the agent ${event.agent} has ended`;
+    case "recovered":
+      return `no longer holds: ${oneLine(event.message, 500)}`;
     case "warning":
       return `warning: ${oneLine(event.message, 500)}`;
     default:

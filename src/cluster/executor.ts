@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { type Executor, localExecutor } from "../daemon/execute-run.ts";
+import { noteRecovery } from "../daemon/warnings.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { RostrumError } from "../model/error.ts";
@@ -37,7 +38,8 @@ export async function openCluster(
     identity: `coordinator@${hostname()}`,
     dir: workflow.dir,
     env: host.env,
-    warn: (message) => storeWarning(store, message),
+    warn: (message, subject) => storeWarning(store, message, subject),
+    recovered: (subject) => tryToStore(() => noteRecovery(store, subject)),
   });
   return new ClusterExecutor(temporal, settings.task_queue, store, host);
 }
@@ -192,9 +194,13 @@ class ClusterExecutor implements Executor {
 
 type JobResult = ActiveJob & { readonly ending: JobEnding };
 
-function storeWarning({ journal }: Store, message: string): void {
+function storeWarning({ journal }: Store, message: string, subject?: string): void {
+  tryToStore(() => journal.append(null, { type: "warning", message, subject }));
+}
+
+function tryToStore(write: () => void): void {
   try {
-    journal.append(null, { type: "warning", message });
+    write();
   } catch {
     // A store that fails stops the coordinator at its next event, with a better message than could be given here.
   }

@@ -45,7 +45,9 @@ interface Caller {
   /** The workflow's folder, for the paths of `tls`. */
   readonly dir: string;
   readonly env: Env;
-  warn(message: string): void;
+  warn(message: string, subject?: string): void;
+  /** The warning with this subject no longer holds. */
+  recovered?(subject: string): void;
 }
 
 export function failedWith(error: unknown, status: keyof typeof STATUS): boolean {
@@ -106,7 +108,7 @@ export class Temporal {
     for (let tries = 0; !this.#givenUp.has(stopWaiting); tries++) {
       try {
         const answer = await this.call(request, ms);
-        this.#unreachable = false;
+        this.#noteAnswer();
         return answer;
       } catch (error) {
         if (!isGrpcServiceError(error) || NOT_RETRIED.includes(error.code)) throw error;
@@ -124,7 +126,7 @@ export class Temporal {
     if (signal.aborted) return undefined;
     try {
       const task = await this.call(request, POLL_MS, signal);
-      this.#unreachable = false;
+      this.#noteAnswer();
       return task.taskToken.length > 0 ? task : undefined;
     } catch (error) {
       if (signal.aborted) return undefined;
@@ -153,7 +155,15 @@ export class Temporal {
     );
     if (!gone || this.#unreachable) return;
     this.#unreachable = true;
-    this.#caller.warn(`lost touch with Temporal at ${this.#settings.address}, and trying again: ${detailsOf(error)}`);
+    this.#caller.warn(
+      `lost touch with Temporal at ${this.#settings.address}, and trying again: ${detailsOf(error)}`,
+      "temporal",
+    );
+  }
+
+  #noteAnswer(): void {
+    if (this.#unreachable) this.#caller.recovered?.("temporal");
+    this.#unreachable = false;
   }
 }
 

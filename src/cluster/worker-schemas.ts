@@ -188,7 +188,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
     wording: text,
     override: z.literal(false, "only a person may override `create_review`"),
   }),
-  warning: event("warning", { message: text }),
+  warning: event("warning", { message: text, subject: text.optional() }),
 };
 
 const PARAM_SCHEMAS: { readonly [M in Method]: z.ZodType<Params<M>> } = {

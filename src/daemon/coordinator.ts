@@ -8,7 +8,8 @@ import { type Issue, normalizeIssue } from "../model/issue.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import { type Pause, pausedEvent, pauseReportOf } from "../model/pause.ts";
 import type { IssueBrief, IssueRecord, Standing } from "../model/record.ts";
-import { MINUTE_MS, watchClock } from "../model/time.ts";
+import { watchClock } from "../model/time.ts";
+import type { Spend } from "../model/usage.ts";
 import { onDescriptorWait } from "../process/descriptors.ts";
 import { advance } from "../scheduler/advance.ts";
 import {
@@ -29,13 +30,13 @@ import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
 import { callOff, noteClosed, syncTracker } from "./sync-tracker.ts";
+import { noteRecovery, REPEAT_WARNING_MS } from "./warnings.ts";
 import { Watcher } from "./watcher.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 import { Refresher } from "./workflow-context.ts";
 
 /** How soon an event from another process, such as a steering command, is read from the store. */
 const CATCH_UP_MS = 200;
-const REPEAT_WARNING_MS = 10 * MINUTE_MS;
 
 export interface CoordinatorOptions {
   readonly context: WorkflowContext;
@@ -61,7 +62,7 @@ export class Coordinator {
   readonly #holds: HoldKeeper;
   readonly #runs = new Map<string, AbortController>();
   readonly #underWay = new Set<Promise<void>>();
-  readonly #warnedAt = new Map<string, number>();
+  readonly #warned = new Map<string, { readonly at: number; readonly subject?: string }>();
   readonly #over = new AbortController();
   readonly #clockStep = watchClock();
   #failure: unknown;
@@ -80,8 +81,8 @@ export class Coordinator {
       host: options.host,
       only: batch?.members ?? null,
       onDue: (ids) => this.#feed({ type: "look_due", ids }),
-      onFailure: (what, error) =>
-        error instanceof StoreError ? this.#fail(error) : this.warn(null, `${what}: ${messageOf(error)}`),
+      onFailure: (what, error, subject) =>
+        error instanceof StoreError ? this.#fail(error) : this.warn(null, `${what}: ${messageOf(error)}`, subject),
       signal: this.#over.signal,
     });
     this.#pauses = new PauseKeeper({
@@ -102,6 +103,10 @@ export class Coordinator {
 
   get state(): SchedulerState {
     return this.#state;
+  }
+
+  get spentToday(): Spend {
+    return this.#pauses.spentToday;
   }
 
   /** Works until the batch is done or `signal` aborts, and then until every run has wound down. */
@@ -164,13 +169,13 @@ export class Coordinator {
     if (this.#options.executor.detached) this.#writer.flush();
   }
 
-  /** A warning that recurs is stored only now and then. */
-  warn(issue: IssueBrief | null, message: string): void {
+  /** A warning that recurs is stored only now and then, unless its `subject` has recovered in between. */
+  warn(issue: IssueBrief | null, message: string, subject?: string): void {
     const now = performance.now();
-    for (const [key, at] of this.#warnedAt) if (now - at > REPEAT_WARNING_MS) this.#warnedAt.delete(key);
-    if (this.#over.signal.aborted || this.#warnedAt.has(`${issue?.id} ${message}`)) return;
-    this.#warnedAt.set(`${issue?.id} ${message}`, now);
-    this.record(issue, { type: "warning", message });
+    for (const [key, { at }] of this.#warned) if (now - at > REPEAT_WARNING_MS) this.#warned.delete(key);
+    if (this.#over.signal.aborted || this.#warned.has(`${issue?.id} ${message}`)) return;
+    this.#warned.set(`${issue?.id} ${message}`, { at: now, subject });
+    this.record(issue, { type: "warning", message, subject });
   }
 
   /** Tells the scheduler what has happened. Inputs that come together are taken together. */
@@ -211,6 +216,8 @@ export class Coordinator {
 
   #onEvent(event: RostrumEvent): void {
     this.#pauses.onEvent(event);
+    if (event.type === "recovered")
+      for (const [key, { subject }] of this.#warned) if (subject === event.subject) this.#warned.delete(key);
     const id = event.issue_id;
     if (id === null) return;
     if (triggers(event, "reread_issue")) this.#feed({ type: "issue_changed", id });
@@ -251,14 +258,19 @@ export class Coordinator {
   }
 
   async #poll(): Promise<void> {
-    const { tracker, workflow } = this.#context;
+    const { tracker, workflow, store } = this.#context;
     // Only a survey finds a request that has been reopened, and a batch must know of it before it can be done.
     if (this.#options.batch !== null && !this.state.hasPolled) await this.#watcher.survey(null);
     try {
-      this.#feed({ type: "polled", issues: await tracker.inStates(workflow.tracker.activeStates) });
+      const issues = await tracker.inStates(workflow.tracker.activeStates);
+      this.#feed({ type: "polled", issues });
+      noteRecovery(store, "poll");
+      // An issue that a poll has brought is not asked for again.
+      const polled = new Set(issues.map(({ id }) => id));
+      if ([...this.#state.needsRefresh.keys()].every((id) => polled.has(id))) noteRecovery(store, "refresh");
     } catch (error) {
       if (this.#options.batch !== null && !this.state.hasPolled) return this.#fail(error);
-      this.#report(null, "could not read the tracker", error);
+      this.#report(null, "could not read the tracker", error, "poll");
       this.#feed({ type: "poll_failed", permanent: error instanceof ApiError && !error.retryable });
     }
   }
@@ -266,8 +278,9 @@ export class Coordinator {
   async #refresh(ids: readonly string[]): Promise<void> {
     try {
       this.#feed({ type: "refreshed", ids, issues: await this.#context.tracker.byIds(ids) });
+      noteRecovery(this.#context.store, "refresh");
     } catch (error) {
-      this.#report(null, "could not read issues again", error);
+      this.#report(null, "could not read issues again", error, "refresh");
       this.#feed({ type: "refresh_failed", ids });
     }
   }
@@ -357,8 +370,9 @@ export class Coordinator {
         this.#feedRecord(id);
         this.#feed({ type: "issue_changed", id });
       }
+      noteRecovery(this.#context.store, "orphan_workspaces");
     } catch (error) {
-      this.#report(null, "could not look for the workspaces of terminal issues", error);
+      this.#report(null, "could not look for the workspaces of terminal issues", error, "orphan_workspaces");
     }
   }
 
@@ -374,10 +388,10 @@ export class Coordinator {
     });
   }
 
-  #report(issue: IssueBrief | null, what: string, error: unknown): void {
+  #report(issue: IssueBrief | null, what: string, error: unknown, subject?: string): void {
     if (error instanceof StoreError) this.#fail(error);
     else if (noteRateLimit({ pauses: this.#pauses }, error) === undefined)
-      this.warn(issue, `${what}: ${messageOf(error)}`);
+      this.warn(issue, `${what}: ${messageOf(error)}`, subject);
   }
 
   #catchUp(): void {

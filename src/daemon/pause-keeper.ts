@@ -38,6 +38,11 @@ export class PauseKeeper {
     this.#options = options;
   }
 
+  /** Counted only while the budget has a daily limit. */
+  get spentToday(): Spend {
+    return this.#today.start === startOfDay(Date.now()) ? this.#today.spend : NO_SPEND;
+  }
+
   start(): void {
     for (const pause of this.#options.context().store.journal.pauses()) {
       if (outlastsRestart(pause) && isInForce(pause, Date.now())) this.#take(pause);

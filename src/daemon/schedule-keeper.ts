@@ -10,6 +10,7 @@ import type { IssueCreator } from "../trackers/tracker.ts";
 import { nextTime } from "../workflow/cron.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { Schedule } from "../workflow/workflow.ts";
+import { noteRecovery } from "./warnings.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 /** A timer does not count the time that a machine sleeps, so the clock is read at least this often. */
@@ -19,7 +20,7 @@ const HELD_RECHECK_MS = 1000;
 export interface ScheduleKeeperOptions {
   context(): WorkflowContext;
   now(): number;
-  warn(message: string): void;
+  warn(message: string, subject?: string): void;
   onCreated(issue: Issue): void;
 }
 
@@ -56,8 +57,8 @@ export class ScheduleKeeper {
     const context = this.#options.context();
     const { schedules } = context.workflow;
     const { creator } = context.tracker;
-    const failed = (what: string, error: unknown): number => {
-      warn(`${what}: ${messageOf(error)}`);
+    const failed = (what: string, error: unknown, subject?: string): number => {
+      warn(`${what}: ${messageOf(error)}`, subject);
       return now() + SETTLE_MS;
     };
     let next = Number.POSITIVE_INFINITY;
@@ -68,10 +69,15 @@ export class ScheduleKeeper {
     }
     if (creator === undefined) return next;
     for (const schedule of schedules) {
-      const again = await this.#advance({ context, creator, schedule }).catch((error: unknown) =>
-        failed(`the schedule ${schedule.name} is delayed`, error),
-      );
-      next = Math.min(next, again);
+      const subject = `schedule ${schedule.name}`;
+      try {
+        const again = await this.#advance({ context, creator, schedule });
+        // A step that another follows at once may not have asked the tracker anything.
+        if (again > now()) noteRecovery(context.store, subject);
+        next = Math.min(next, again);
+      } catch (error) {
+        next = Math.min(next, failed(`the ${subject} is delayed`, error, subject));
+      }
     }
     return next;
   }

@@ -23,6 +23,7 @@ import { Coordinator, type CoordinatorOptions } from "./coordinator.ts";
 import type { Executor, OpenExecutor } from "./execute-run.ts";
 import { recover } from "./recovery.ts";
 import { ScheduleKeeper } from "./schedule-keeper.ts";
+import { noteRecovery } from "./warnings.ts";
 import { openWorkflowContext, type TrackerOptions, type WorkflowContext } from "./workflow-context.ts";
 
 /** How long a shutdown lets requests to the tracker finish. */
@@ -47,7 +48,11 @@ export class Service {
     const marked = ownedBy(ownedBy(env, store.id), this.#instance);
     this.#host = localHost(store.id, marked);
     setMaxListeners(0, this.#requests.signal);
-    this.#trackerOptions = { env, signal: this.#requests.signal, warn: (text) => this.#coordinator?.warn(null, text) };
+    this.#trackerOptions = {
+      env,
+      signal: this.#requests.signal,
+      warn: (text) => this.#coordinator?.warn(null, text, "tracker_settings"),
+    };
   }
 
   /**
@@ -77,7 +82,7 @@ export class Service {
       journal.expireTranscripts();
       const batch = await plan(context);
       const unbounded = batch === null ? whyUnbounded(workflow) : undefined;
-      if (unbounded !== undefined) journal.append(null, { type: "warning", message: unbounded });
+      if (unbounded !== undefined) journal.append(null, { type: "warning", message: unbounded, subject: "budget" });
       this.#coordinator = new Coordinator({ context, batch, host: this.#host, executor });
       await onStart?.(this.#coordinator);
       await this.#workWithSchedules(this.#coordinator, batch, signal);
@@ -120,7 +125,7 @@ export class Service {
     this.#schedules = new ScheduleKeeper({
       context: () => coordinator.context,
       now: () => Date.now(),
-      warn: (message) => coordinator.warn(null, message),
+      warn: (message, subject) => coordinator.warn(null, message, subject),
       onCreated: () => batch === null && coordinator.pollNow(),
     });
     if (batch?.members === null) await this.#schedules.catchUp();
@@ -150,11 +155,14 @@ export class Service {
     if (unpushed > 0) {
       const advice = "push them first, or remove `workspace.base` to start from the forge's branch";
       const message = `every pull request will publish the unpushed commits in ${config.base} (${unpushed}); ${advice}`;
-      this.#store.journal.append(null, { type: "warning", message });
-    }
+      this.#store.journal.append(null, { type: "warning", message, subject: "unpushed_base" });
+    } else noteRecovery(this.#store, "unpushed_base");
+    if (whyUnbounded(workflow) === undefined) noteRecovery(this.#store, "budget");
     // An unchanged tracker and forge are kept, with what they know of rate limits. A new secret must be blanked.
     const services = ({ tracker, forge, server }: Workflow): unknown => [tracker, forge, server.webhookSecret];
     if (current && isDeepStrictEqual(services(current.workflow), services(workflow))) return { ...current, workflow };
+    // A tracker that is opened anew says again what is wrong with its settings.
+    noteRecovery(this.#store, "tracker_settings");
     return openWorkflowContext(workflow, this.#store, this.#trackerOptions);
   }
 }

@@ -22,6 +22,7 @@ import { readComments } from "./comments.ts";
 import { Look } from "./land.ts";
 import type { LandingSources } from "./landing-facts.ts";
 import type { Fetcher } from "./pull-request.ts";
+import { noteRecovery } from "./warnings.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 /** A forge's times are in whole seconds, so a second change within this time may not show in its list. */
@@ -36,7 +37,7 @@ export interface WatcherOptions {
   readonly only: ReadonlySet<string> | null;
   /** Asks for a look at these issues. */
   onDue(ids: readonly string[]): void;
-  onFailure(what: string, error: unknown): void;
+  onFailure(what: string, error: unknown, subject: string): void;
   readonly signal: AbortSignal;
 }
 
@@ -91,8 +92,9 @@ export class Watcher {
     try {
       await this.#surveyRequests();
       await this.#surveyBranches();
+      noteRecovery(this.#options.current().context.store, "survey");
     } catch (error) {
-      this.#options.onFailure("could not ask what has become of finished work", error);
+      this.#options.onFailure("could not ask what has become of finished work", error, "survey");
     }
   });
 
@@ -112,7 +114,10 @@ export class Watcher {
       issue,
     ).take();
     if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
-      await readComments(sources.context, issue, false).catch((error) => onFailure("could not read comments", error));
+      await readComments(sources.context, issue, false).then(
+        () => noteRecovery(store, "comments"),
+        (error) => onFailure("could not read comments", error, "comments"),
+      );
     }
     // A closed request has no next look, but the one that failed may have been prompted by its reopening.
     const retry = finished ? undefined : POLLS_AFTER_FAILURE * workflow.pollMs;

@@ -16,6 +16,7 @@ const ROWS = {
   workflow_refused: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },
   paused: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },
   resumed: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },
+  recovered: { from: "coordinator", stored: "at_once", shown: ["log"], triggers: [], apply: null },
   warning: { from: "run_report", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
 } satisfies { readonly [T in EventType]: EventRow<T> };
 

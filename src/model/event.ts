@@ -172,7 +172,10 @@ interface Fields {
   workflow_refused: { problems: readonly Problem[] };
   paused: { what: "agents" | "tracker"; until: number | null; reason: string } & Partial<Pause>;
   resumed: Pick<Pause, "cause" | "agent">;
-  warning: { message: string };
+  /** `subject` names what is out of order, if the daemon can tell when that is over. */
+  warning: { message: string; subject?: string };
+  /** The warnings with this subject no longer hold. `message` is the last of them. */
+  recovered: { subject: string; message: string };
 }
 
 export type EventType = keyof Fields;

@@ -94,6 +94,7 @@ const STRUCTURAL = [
   "state",
   "status",
   "step",
+  "subject",
   "terms",
   "to",
   "type",

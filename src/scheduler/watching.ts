@@ -110,6 +110,14 @@ export function byAge(a: IssueRecord, b: IssueRecord): number {
   );
 }
 
+/** Whether open work goes no further until a person acts. A check that has failed, and has had no round, stays failed. */
+export function waitsForPerson({ waiting, checks }: Landing): boolean {
+  if (waiting === null || waiting.in_line) return false;
+  if (waiting.kind !== "checks") return ["person", "conflict", "refused", "issue"].includes(waiting.kind);
+  const states = checks.map(({ state }) => state);
+  return states.includes("failed") || states.includes("not_run") || !states.includes("pending");
+}
+
 /** How an issue's complete work stood at the last look, in words. */
 export function describeLanding({ landing, standing }: IssueRecord): string | undefined {
   if (landing === undefined || standing.kind !== "complete") return undefined;

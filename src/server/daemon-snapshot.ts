@@ -3,9 +3,10 @@ import type { RostrumEvent } from "../model/event.ts";
 import { type Issue, includesName } from "../model/issue.ts";
 import type { Json } from "../model/json.ts";
 import { isInForce, type Pause } from "../model/pause.ts";
-import { addUsage, NO_USAGE, type Usage } from "../model/usage.ts";
+import { addUsage, NO_USAGE, type Spend, type Usage } from "../model/usage.ts";
 import { type SchedulerState, standingOf } from "../scheduler/state.ts";
 import { reasonToWait, whyNotToRun } from "../scheduler/wait-reasons.ts";
+import type { IssueIndex } from "./issue-index.ts";
 import { summarizeEvent } from "./timeline-view.ts";
 
 /** A running issue's figures and latest event. */
@@ -70,6 +71,9 @@ function newRunStats(at: number): LiveRunStats {
 export interface DaemonSnapshot extends WorkflowContext {
   readonly scheduler: SchedulerState;
   readonly stats: LiveStats;
+  readonly index: IssueIndex;
+  /** Counted only while the budget has a daily limit. */
+  readonly spentToday: Spend;
   readonly now: number;
 }
 

@@ -46,12 +46,13 @@ export function errorResponse(error: unknown, headers: Record<string, string> = 
   );
 }
 
-/** A path that takes one method. Any other gets 405 here, rather than falling through to a route for issues. */
+/** A method of a path. One that was not added before it gets 405 here, rather than falling through to a route for issues. */
 export function route(app: App, method: "GET" | "POST", path: string, handler: Handler): void {
   app.on(method, path, handler);
   app.all(path, () => {
-    const error = new RostrumError("method_not_allowed", `this route takes only ${method}`);
-    return errorResponse(error, { Allow: method === "GET" ? "GET, HEAD" : method });
+    const methods = app.routes.flatMap((each) => (each.path === path && each.method !== "ALL" ? each.method : []));
+    const error = new RostrumError("method_not_allowed", `this route takes only ${methods.join(" and ")}`);
+    return errorResponse(error, { Allow: methods.join(", ").replace("GET", "GET, HEAD") });
   });
 }
 

@@ -5,7 +5,7 @@ import { digest, wording } from "../model/fingerprint.ts";
 import type { IssueBrief } from "../model/record.ts";
 import { DRAFT_STATE } from "../trackers/local.ts";
 import { isTerminal } from "../workflow/eligibility.ts";
-import { lastSeenIssue } from "./board-view.ts";
+import { lastSeenIssue } from "./card-view.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
 
 /** After each of these a person has something new to decide, even if it looks the same, as a step that asks again does. */

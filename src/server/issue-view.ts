@@ -5,7 +5,7 @@ import { iso, MINUTE_MS } from "../model/time.ts";
 import type { Budget } from "../workflow/workflow.ts";
 import type { Status } from "./api/board.ts";
 import type { Action, BudgetUse, IssueView } from "./api/issue.ts";
-import { cardOf, lastSeenIssue } from "./board-view.ts";
+import { cardOf, lastSeenIssue } from "./card-view.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
 import { versionOf } from "./issue-version.ts";
 import { retryRow, runningRow } from "./state-view.ts";

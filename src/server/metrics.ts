@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { RostrumEvent } from "../model/event.ts";
-import { lanesOf } from "./board-view.ts";
 import { type DaemonSnapshot, pausesOf } from "./daemon-snapshot.ts";
+import { lanesOf } from "./lanes.ts";
 import { lastLoad } from "./workflow-view.ts";
 
 const SECONDS = [1, 5, 15, 60, 300, 900, 1800, 3600];
@@ -36,8 +36,9 @@ export class Metrics {
   }
 
   report(snapshot: DaemonSnapshot): Promise<string> {
-    const lanes = lanesOf(snapshot, 0);
-    for (const lane of ["waiting", "running", "needs_person"] as const) this.#issues.set({ lane }, lanes[lane].count);
+    const lanes = lanesOf(snapshot);
+    for (const lane of ["waiting", "running", "needs_person", "review"] as const)
+      this.#issues.set({ lane }, lanes[lane].length);
     this.#slots.set(snapshot.workflow.maxConcurrent);
     this.#valid.set(lastLoad(snapshot).refused ? 0 : 1);
     this.#paused.reset();

@@ -11,6 +11,7 @@ import { BackgroundTasks } from "./background-tasks.ts";
 import { LiveStats } from "./daemon-snapshot.ts";
 import { EventStreams } from "./event-stream.ts";
 import { DENY_ALL_POLICY, errorResponse } from "./http.ts";
+import { IssueIndex } from "./issue-index.ts";
 import { Metrics } from "./metrics.ts";
 import { createApp } from "./routes/app.ts";
 import { Webhook } from "./webhook.ts";
@@ -48,6 +49,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
 
   const reattached = journal.records("running").map(({ issue }) => issue.id);
   const stats = new LiveStats(reattached, Date.now());
+  const index = new IssueIndex(coordinator.context.store);
   const metrics = new Metrics();
   const streams = new EventStreams(journal, STALLED_READER_MS);
   const tasks = new BackgroundTasks(env);
@@ -55,6 +57,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
   const unsubscribe = journal.subscribe((event) => {
     // This runs inside a run's own write, which must not fail for the dashboard's sake.
     try {
+      index.onEvent(event);
       streams.notify();
       stats.onEvent(event);
       metrics.onEvent(event);
@@ -72,7 +75,14 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
       () => webhookSecretOf(coordinator.context.workflow, env),
       (commits) => coordinator.lookNow(commits),
     ),
-    snapshot: () => ({ ...coordinator.context, scheduler: coordinator.state, stats, now: Date.now() }),
+    snapshot: () => ({
+      ...coordinator.context,
+      scheduler: coordinator.state,
+      stats,
+      index,
+      spentToday: coordinator.spentToday,
+      now: Date.now(),
+    }),
     pollNow: () => coordinator.pollNow(),
   });
   const answer = getRequestListener(app.fetch, {

@@ -4,7 +4,7 @@ import type { IssueRecord } from "../model/record.ts";
 import { iso } from "../model/time.ts";
 import type { Usage } from "../model/usage.ts";
 import type { RetryRow, RunningRow, Tokens } from "./api/state.ts";
-import { issueIdentity, lastSeenIssue } from "./board-view.ts";
+import { issueIdentity, lastSeenIssue } from "./card-view.ts";
 import { type DaemonSnapshot, pausesOf, queueOf } from "./daemon-snapshot.ts";
 
 interface StateView {

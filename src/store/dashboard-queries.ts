@@ -1,22 +1,22 @@
 import type { EventType, RostrumEvent } from "../model/event.ts";
-import { normalizeName } from "../model/issue.ts";
-import type { IssueRecord, Standing } from "../model/record.ts";
+import type { IssueBrief, IssueRecord } from "../model/record.ts";
 import type { Database } from "./database.ts";
 
-/** Counting stops here, since a full count would cost more as the store grows. */
-export const MAX_COUNT = 1000;
-
-export interface DatedRecord {
+export interface StoredIssue {
   readonly record: IssueRecord;
   readonly updatedAt: number;
+  /** As the local tracker has it; null for a remote issue. */
+  readonly local: IssueBrief | null;
+  readonly labels: readonly string[];
 }
 
-export interface RecordPage {
-  /** The most recently changed first. */
-  readonly rows: readonly DatedRecord[];
-  /** How many match in all, up to `MAX_COUNT`. */
-  readonly count: number;
-}
+/** A remote issue's labels are those of its last run, for as long as that run's transcript is kept. */
+const STORED_ISSUES = `SELECT json_object(
+    'record', json(r.json), 'updatedAt', r.updated_at, 'local', json(json_remove(i.json, '$.description')),
+    'labels', json(coalesce(i.json -> 'labels', (SELECT e.json -> '$.issue.labels' FROM events e INDEXED BY events_by_type
+      WHERE e.issue_id = r.issue_id AND e.type = 'issue_read' ORDER BY e.seq DESC LIMIT 1), '[]'))) AS json
+  FROM records r LEFT JOIN issues i
+    ON i.number = CAST(substr(r.issue_id, 3) AS INTEGER) AND r.issue_id = 'R-' || i.number`;
 
 interface HourlySpend {
   readonly hour: number;
@@ -28,7 +28,7 @@ interface HourlySpend {
   readonly cost_usd: number;
 }
 
-/** The dashboard's reads. Each walks an index for a bounded number of rows, however much is stored. */
+/** The dashboard's reads. None of them takes longer as events pile up. */
 export class DashboardQueries {
   readonly #database: Database;
 
@@ -36,33 +36,11 @@ export class DashboardQueries {
     this.#database = database;
   }
 
-  withStanding(kind: Standing["kind"], limit: number): RecordPage {
-    return this.#page("records WHERE standing = ?", "updated_at", [kind], limit);
-  }
-
-  /**
-   * Like `withStanding`, without closed issues. For a remote tracker, a removed workspace is the only sign of closing.
-   */
-  stillOpen(kind: Exclude<Standing["kind"], "running">, terminalStates: readonly string[], limit: number): RecordPage {
-    const source = `records INDEXED BY records_still_open
-      WHERE standing = ? AND standing <> 'running' AND json ->> '$.workspace.removed' IS NOT 1
-        AND lower(json ->> '$.issue.state') NOT IN (SELECT lower(value) FROM json_each(?))`;
-    return this.#page(source, "updated_at", [kind, JSON.stringify(terminalStates)], limit);
-  }
-
-  /** Unfinished work on issues that were closed or moved on. It also includes issues that only wait to run again. */
-  abandoned(limit: number): RecordPage {
-    const source = `records INDEXED BY records_called_off
-      WHERE standing IN ('ready', 'retrying') AND json ->> '$.attempts' > 0
-        OR standing IN ('awaiting_approval', 'parked', 'broken') AND json ->> '$.workspace.removed' IS 1`;
-    return this.#page(source, "updated_at", [], limit);
-  }
-
-  /** The local issues in one state. */
-  inState(state: string, limit: number): RecordPage {
-    const source =
-      "(SELECT number, 'R-' || number AS issue_id FROM issues WHERE state = ?) JOIN records USING (issue_id)";
-    return this.#page(source, "number", [normalizeName(state)], limit);
+  /** Those with these ids or, without any, all. */
+  storedIssues(ids?: readonly string[]): StoredIssue[] {
+    if (ids === undefined) return this.#database.documents(STORED_ISSUES);
+    const sql = `${STORED_ISSUES} WHERE r.issue_id IN (SELECT value FROM json_each(?))`;
+    return this.#database.documents(sql, JSON.stringify(ids));
   }
 
   /** The last `limit` events of these types, oldest first, with prompts left empty. A null issue means the daemon. */
@@ -80,16 +58,5 @@ export class DashboardQueries {
   /** From the hour that begins at or after `since`, oldest first. */
   spend(since: number): HourlySpend[] {
     return this.#database.all("SELECT * FROM spend WHERE hour >= ? ORDER BY hour", since);
-  }
-
-  #page(source: string, order: string, values: readonly string[], limit: number): RecordPage {
-    const list = `SELECT updated_at, json FROM ${source} ORDER BY ${order} DESC LIMIT ?`;
-    const count = `SELECT count(*) AS count FROM (SELECT 1 FROM ${source} LIMIT ?)`;
-    return {
-      rows: this.#database
-        .all<{ updated_at: number; json: string }>(list, ...values, limit)
-        .map((row) => ({ record: JSON.parse(row.json), updatedAt: row.updated_at })),
-      count: this.#database.all<{ count: number }>(count, ...values, MAX_COUNT)[0]?.count ?? 0,
-    };
   }
 }

@@ -32,7 +32,11 @@ test("the report agrees with status, explain and the dashboard, and outlasts a b
   const total = (items, pick) => items.reduce((sum, item) => sum + pick(item), 0);
   expect(await api.get("/api/report?since=7d")).toEqual({ ...report, until: expect.any(String) });
   expect(report).toMatchObject({ finished: 2, merged: 1, parked: 1, share_without_rework: 1, cost_is_partial: true });
-  expect((await api.get("/api/board")).lanes).toMatchObject({ done: { count: 2 }, needs_person: { count: 1 } });
+  expect((await api.get("/api/board")).lanes).toMatchObject({
+    review: { count: 1 },
+    done: { count: 1 },
+    needs_person: { count: 1 },
+  });
   expect(report.cost_usd).toBeGreaterThan(0);
   for (const items of [status.issues, rows]) {
     expect(total(items, (item) => item.cost_usd)).toBeCloseTo(report.cost_usd, 9);

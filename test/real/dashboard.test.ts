@@ -56,7 +56,7 @@ test("by keyboard alone, a person creates an issue, watches it run, rejects it w
   await stands(page, "Complete");
   expect(repo.trace("shipped")).toBe("\n");
   await choose(page, "Board");
-  await page.getByRole("region", { name: "Done" }).getByRole("link", { name: "the login form" }).waitFor();
+  await page.getByRole("region", { name: "In review" }).getByRole("link", { name: "the login form" }).waitFor();
   expect(faults).toEqual([]);
 });
 
@@ -117,7 +117,7 @@ test("without the token the page only reads, keeps what was typed, and catches u
   await sees(page, "Offline");
   await repo.issue("Made while away");
   await served(repo, ["--port", api.port]);
-  await page.getByRole("region", { name: "Done" }).getByText("Made while away").waitFor();
+  await page.getByRole("region", { name: "In review" }).getByText("Made while away").waitFor();
   await page.getByText("Live", { exact: true }).waitFor();
 });
 
@@ -165,9 +165,9 @@ test("a long lane, description and transcript each show a part, and the rest on 
   const { page, faults } = await browse(api.url);
 
   await expect.poll(() => page.getByRole("article").count()).toBe(25);
-  await page.getByRole("button", { name: "Show more" }).click();
-  await expect.poll(() => page.getByRole("article").count()).toBe(30);
-  await page.getByLabel("Go to an issue").fill("r-1");
+  await page.getByRole("button", { name: "Next" }).click();
+  await expect.poll(() => page.getByRole("article").count()).toBe(5);
+  await page.getByLabel("Search issues").fill("r-1");
   await page.keyboard.press("Enter");
   await page.getByRole("button", { name: "Show all" }).click();
   await sees(page, "The end");

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { timelineView } from "../../src/server/timeline-view.ts";
-import { MAX_COUNT } from "../../src/store/dashboard-queries.ts";
 import { openStore } from "../../src/store/store.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -12,25 +11,19 @@ function opened() {
 }
 
 const issue = (id, state = "Todo") => ({ id, identifier: id, title: id, state, url: null });
-const rest = (kind) => ({
-  type: "standing_set",
-  standing: { kind, reason: null, fingerprint: "", workflow_digest: "" },
-});
-const ids = ({ rows }) => rows.map(({ record }) => record.issue.id);
 
-test("a parked issue stops needing a person once it is closed, and counting has a limit", () => {
-  const { journal, dashboard } = opened();
-  for (const each of [issue("open"), issue("closed", "DONE"), issue("removed")]) journal.append(each, rest("parked"));
-  journal.append(issue("removed"), { type: "workspace_claimed", workspace: { removed: false } });
-  journal.append(issue("removed"), { type: "workspace_removed", saved: null });
-  expect(ids(dashboard.stillOpen("parked", ["Done"], 10))).toEqual(["open"]);
-  expect(ids(dashboard.abandoned(10))).toEqual(["removed"]);
-
-  const complete = (_, at) => ({ issue: issue(`C-${at}`), event: rest("complete"), at });
-  journal.appendAll(Array.from({ length: MAX_COUNT + 1 }, complete));
-  const page = dashboard.withStanding("complete", 2);
-  expect(ids(page)).toEqual([`C-${MAX_COUNT}`, `C-${MAX_COUNT - 1}`]);
-  expect(page.count).toBe(MAX_COUNT);
+test("a stored issue has its labels from the local tracker, or else from its last run", () => {
+  const { journal, dashboard, localIssues } = opened();
+  localIssues.save({ ...issue("R-1"), number: 1, labels: ["bug"] });
+  for (const id of ["R-1", "E-1", "E-2"]) journal.append(issue(id), { type: "issue_saved", issue: issue(id) });
+  for (const labels of [["old"], ["new"]])
+    journal.append(issue("E-1"), { type: "issue_read", issue: { ...issue("E-1"), labels } });
+  expect(dashboard.storedIssues()).toMatchObject([
+    { local: { id: "R-1" }, labels: ["bug"] },
+    { local: null, labels: ["new"] },
+    { local: null, labels: [] },
+  ]);
+  expect(dashboard.storedIssues(["E-2"])).toMatchObject([{ record: { issue: { id: "E-2" } } }]);
 });
 
 test("the timeline outlives the transcript, which is kept for 30 days", () => {

@@ -12,6 +12,8 @@ const STATUS_STYLES: Readonly<Record<string, readonly [Tone, IconName]>> = {
   waiting: ["neutral", "clock"],
   retrying: ["neutral", "retry"],
   awaiting_approval: ["attention", "person"],
+  waits_for_you: ["attention", "person"],
+  landing: ["active", "clock"],
   draft: ["attention", "pencil"],
   parked: ["bad", "paused"],
   broken: ["bad", "warning"],

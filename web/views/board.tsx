@@ -1,36 +1,17 @@
 import type { JSX } from "preact";
-import type { BoardView, Card, Lane, LaneName } from "../../src/server/api/board.ts";
+import { useState } from "preact/hooks";
+import type { BoardView, DailyLimit } from "../../src/server/api/board.ts";
 import { Empty, Notice } from "../components/content.tsx";
-import { Icon, type IconName } from "../components/icon.tsx";
-import { RelativeTime, Status, StepBar, statusStyle, Timing, type Tone } from "../components/status.tsx";
+import { RelativeTime } from "../components/status.tsx";
 import { capitalize, compact, dollars, plural } from "../format.ts";
-import { issueLink } from "../router.ts";
+import { type Outcome, PauseControls, RetryParked } from "./board-controls.tsx";
+import { LaneColumn } from "./board-lane.tsx";
+import { IssueSearch } from "./board-search.tsx";
 
-interface LaneStyle {
-  readonly name: LaneName;
-  readonly title: string;
-  readonly tone: Tone;
-  readonly icon: IconName;
-  readonly empty: string;
-}
-
-/** What needs a person comes first, since nothing else on the board waits for its reader. */
-const LANES: readonly LaneStyle[] = [
-  { name: "needs_person", title: "Needs a person", tone: "attention", icon: "person", empty: "Nothing waits for you" },
-  { name: "running", title: "Running", tone: "active", icon: "bolt", empty: "No agent is at work" },
-  { name: "waiting", title: "Waiting", tone: "neutral", icon: "clock", empty: "The queue is empty" },
-  { name: "done", title: "Done", tone: "good", icon: "done", empty: "Nothing has finished yet" },
-];
-
-interface Props {
-  readonly board: BoardView;
-  readonly onCreate?: () => void;
-  readonly onMore?: () => void;
-}
-
-export function Board({ board, onCreate, onMore }: Props): JSX.Element {
+export function Board({ board, onCreate }: { board: BoardView; onCreate?: () => void }): JSX.Element {
   const { lanes, slots, paused, warnings } = board;
-  const unused = LANES.every(({ name }) => lanes[name].count === 0);
+  const [outcome, setOutcome] = useState<Outcome>();
+  const unused = Object.values(lanes).every(({ count }) => count === 0);
   return (
     <>
       <div class="page-head">
@@ -39,9 +20,22 @@ export function Board({ board, onCreate, onMore }: Props): JSX.Element {
           <p class="muted">
             {lanes.running.count} of {plural(slots, "slot")} in use · {board.tracker} tracker
           </p>
+          <DailyUse limits={board.daily_limits} />
         </div>
-        {!unused && <IssueSearch />}
+        <div class="buttons board-tools">
+          {!unused && <IssueSearch />}
+          <RetryParked board={board} onOutcome={setOutcome} />
+          <PauseControls board={board} onOutcome={setOutcome} />
+        </div>
       </div>
+      {outcome && (
+        <Notice tone={outcome.tone} title={outcome.title}>
+          {outcome.detail}{" "}
+          <button type="button" class="more" onClick={() => setOutcome(undefined)}>
+            Dismiss
+          </button>
+        </Notice>
+      )}
       {paused.map(({ cause, agent, reason, until }) => (
         <Notice key={`${cause} ${agent}`} tone="attention" title={agent ? `The agent ${agent} is paused.` : "Paused."}>
           {capitalize(reason)}
@@ -72,96 +66,47 @@ export function Board({ board, onCreate, onMore }: Props): JSX.Element {
           )}
         </Empty>
       ) : (
-        <div class="lanes">
-          {LANES.map((look) => (
-            <LaneColumn key={look.name} look={look} lane={lanes[look.name]} onMore={onMore} />
-          ))}
-        </div>
+        <Lanes board={board} />
       )}
     </>
   );
 }
 
-function headline({ lanes: { needs_person, running, waiting } }: BoardView): string {
-  if (needs_person.count > 0)
-    return `${plural(needs_person.count, "issue")} ${needs_person.count === 1 ? "needs" : "need"} you`;
+function headline({ needs_person, lanes: { running, waiting, review } }: BoardView): string {
+  if (needs_person > 0) return `${plural(needs_person, "issue")} ${needs_person === 1 ? "needs" : "need"} you`;
   if (running.count > 0) return `Working on ${plural(running.count, "issue")}`;
-  return waiting.count > 0 ? `${plural(waiting.count, "issue")} in the queue` : "All quiet";
+  if (waiting.count > 0) return `${plural(waiting.count, "issue")} in the queue`;
+  return review.count > 0 ? `Landing ${plural(review.count, "issue")}` : "All quiet";
 }
 
-/** The lanes show only their first cards, and this reaches any issue. */
-function IssueSearch(): JSX.Element {
+/** What may wait for the reader comes first. */
+function Lanes({ board: { lanes, needs_person } }: { board: BoardView }): JSX.Element {
+  const nothing = needs_person > 0 ? "Only work in review waits for you" : "Nothing waits for you";
   return (
-    <form
-      class="finder"
-      onSubmit={(event) => {
-        event.preventDefault();
-        location.hash = issueLink(String(new FormData(event.currentTarget).get("id")).trim());
-      }}
-    >
-      <Icon name="search" />
-      <input name="id" required autocomplete="off" aria-label="Go to an issue" placeholder="Go to an issue by its ID" />
-    </form>
+    <div class="lanes">
+      <LaneColumn name="needs_person" lane={lanes.needs_person} empty={nothing} />
+      <LaneColumn name="review" lane={lanes.review} empty="No finished work is open" />
+      <LaneColumn name="running" lane={lanes.running} empty="No agent is at work" />
+      <div class="lane-stack">
+        <LaneColumn name="waiting" lane={lanes.waiting} empty="The queue is empty" />
+        {lanes.inactive.count > 0 && <LaneColumn name="inactive" lane={lanes.inactive} />}
+      </div>
+      <LaneColumn name="done" lane={lanes.done} empty="Nothing is merged or closed" />
+    </div>
   );
 }
 
-function LaneColumn({ look, lane, onMore }: { look: LaneStyle; lane: Lane; onMore?: () => void }): JSX.Element {
-  const { count, capped, cards } = lane;
+function DailyUse({ limits }: { limits: readonly DailyLimit[] }): JSX.Element | null {
+  const [first] = limits;
+  if (!first) return null;
   return (
-    <section class={`lane lane-${look.name}`} aria-label={look.title}>
-      <h2 class={look.tone}>
-        <Icon name={look.icon} />
-        {look.title}
-        <span class="count">
-          {count.toLocaleString("en")}
-          {capped && "+"}
-        </span>
-      </h2>
-      {cards.length === 0 && <p class="vacant">{look.empty}</p>}
-      {cards.map((card) => (
-        <IssueCard key={card.issue_id} card={card} brief={look.name === "done"} />
-      ))}
-      {count > cards.length && onMore && (
-        <button type="button" class="button quiet" onClick={onMore}>
-          Show more
-        </button>
-      )}
-    </section>
+    <p class="muted">
+      Daily cap: {limits.map(describeUse).join(" · ")} · resets <RelativeTime at={first.resets_at} as="due" />
+    </p>
   );
 }
 
-function IssueCard({ card, brief }: { card: Card; brief: boolean }): JSX.Element {
-  const { status, detail, since, until, steps, totals } = card;
-  const running = status === "running";
-  // Where the lane already says the status, the tracker's state says more.
-  const showsStatus = brief ? status === "skipped" || status === "stopped" : status !== "waiting";
-  const tokens = totals.usage.total_tokens;
-  const begun = steps.some((step) => step.status !== "pending");
-  const current = steps.find((step) => step.status === "running");
-  return (
-    <article class={`card ${statusStyle(status).tone}`}>
-      <p class="card-line">
-        <span class="identifier">{card.issue_identifier}</span>
-        {showsStatus ? <Status of={status} /> : <span class="chip">{card.state}</span>}
-      </p>
-      <h3>
-        <a href={issueLink(card.issue_identifier)}>{card.title}</a>
-      </h3>
-      {detail && !brief && <p class="card-detail">{running ? detail : capitalize(detail)}</p>}
-      {begun && !brief && steps.length > 1 && <StepBar steps={steps} />}
-      {(since || until) && (
-        <p class="card-line">
-          <span>
-            {current && <b>{current.name} · </b>}
-            {until && "Starts "}
-            <Timing {...card} />
-          </span>
-          <span>
-            {tokens !== null && `${compact(tokens)} tokens`}
-            {totals.cost_usd !== null && ` · ${dollars(totals.cost_usd)}`}
-          </span>
-        </p>
-      )}
-    </article>
-  );
+function describeUse({ name, used, limit }: DailyLimit): string {
+  if (name === "max_daily_tokens") return `${compact(used ?? 0)} of ${compact(limit)} tokens`;
+  return used === null ? `${dollars(limit)}, with no cost reported yet` : `${dollars(used)} of ${dollars(limit)}`;
 }

@@ -34,18 +34,48 @@ export interface Card extends IssueIdentity {
   readonly until: string | null;
   readonly steps: readonly StepProgress[];
   readonly totals: Spend;
+  /** Some of the work has no cost in `totals`, so the true cost is at least that. */
+  readonly cost_is_partial: boolean;
   /** Null until there is finished work on a branch. */
   readonly landing: CardLanding | null;
 }
 
 export interface Lane {
   readonly count: number;
-  /** Counting stopped early, so there may be more than `count`. */
+  /** Always false: `count` is exact. */
   readonly capped: boolean;
   readonly cards: readonly Card[];
+  /** How many of its issues wait for a person. They come first. */
+  readonly needs_person: number;
 }
 
-export type LaneName = "needs_person" | "running" | "waiting" | "done";
+export interface SearchResults {
+  readonly count: number;
+  readonly issues: readonly (Card & { readonly labels: readonly string[] })[];
+}
+
+/** How much of one of the budget's daily limits has been used. */
+export interface DailyLimit {
+  readonly name: "max_daily_cost_usd" | "max_daily_tokens";
+  /** Null if nothing of the kind has been reported today. */
+  readonly used: number | null;
+  readonly limit: number;
+  readonly resets_at: string;
+}
+
+export interface ParkedIssue {
+  readonly issue: string;
+  readonly title: string;
+  readonly reason: string | null;
+  readonly version: string;
+}
+
+export type RetryResult =
+  | { readonly ok: true; readonly issue: string; readonly message: string }
+  | { readonly ok: false; readonly issue: string; readonly error: { readonly code: string; readonly message: string } };
+
+export const LANE_NAMES = ["needs_person", "review", "running", "waiting", "inactive", "done"] as const;
+export type LaneName = (typeof LANE_NAMES)[number];
 
 export interface BoardView {
   readonly project: string;
@@ -54,6 +84,10 @@ export interface BoardView {
   readonly token_required: boolean;
   readonly slots: number;
   readonly lanes: Readonly<Record<LaneName, Lane>>;
+  /** How many issues wait for a person, in any lane, and how many of those are parked. */
+  readonly needs_person: number;
+  readonly parked: number;
+  readonly daily_limits: readonly DailyLimit[];
   readonly problems: { readonly errors: number; readonly warnings: number };
   readonly paused_until: string | null;
   readonly paused: readonly PauseReport[];

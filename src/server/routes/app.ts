@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { RostrumError } from "../../model/error.ts";
 import { type App, errorResponse, route } from "../http.ts";
+import { addBoardRoutes } from "./board.ts";
 import { addChangesRoutes } from "./changes.ts";
 import { addDaemonRoutes } from "./daemon.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -20,6 +21,7 @@ export function createApp(dependencies: Dependencies): App {
     return next();
   });
   addDaemonRoutes(app, dependencies);
+  addBoardRoutes(app, dependencies);
   addCreateRoute(app, dependencies);
   // The second prefix also reaches an issue that is named `state` or `refresh`.
   for (const path of ["/api/v1/:issue", "/api/issues/:issue"]) {

@@ -3,16 +3,13 @@ import * as z from "zod";
 import { DEFAULT_PERIOD, startOfPeriod } from "../../model/period.ts";
 import { HOUR_MS, iso } from "../../model/time.ts";
 import { pauseAll, resumeAll } from "../../steering/pause.ts";
-import type { BoardView } from "../api/board.ts";
 import type { SpendRow } from "../api/spend.ts";
-import { boardView } from "../board-view.ts";
 import { type App, bodyOf, pageResponse, parseInput, route, wholeNumber } from "../http.ts";
 import { recordNamed } from "../issue-view.ts";
 import { stateView } from "../state-view.ts";
 import { workflowView } from "../workflow-view.ts";
 import type { Dependencies } from "./dependencies.ts";
 
-const boardQuery = z.object({ limit: wholeNumber(1, 1000).default(25) });
 const spendQuery = z.object({ hours: wholeNumber(1, 24 * 92).default(24) });
 const streamQuery = z.object({ after: wholeNumber(0).optional(), issue: z.string().optional() });
 const pauseBody = z.strictObject({ now: z.boolean().optional(), reason: z.string().optional() });
@@ -29,10 +26,6 @@ export function addDaemonRoutes(app: App, { access, metrics, streams, snapshot, 
     pollNow();
     const coalesced = scheduler.nextPollAt === 0;
     return context.json({ queued: true, coalesced, requested_at: iso(now), operations: ["poll", "reconcile"] }, 202);
-  });
-  route(app, "GET", "/api/board", (context) => {
-    const view = boardView(snapshot(), parseInput(boardQuery, context.req.query()).limit);
-    return context.json({ ...view, token_required: access.exposed } satisfies BoardView);
   });
   route(app, "POST", "/api/pause", async (context) => {
     access.requireToken(context.req);
