@@ -8,6 +8,7 @@ import "./styles/text.css";
 import "./styles/code.css";
 import "./styles/board.css";
 import "./styles/issue.css";
+import "./styles/changes.css";
 import "./styles/timeline.css";
 import "./styles/workflow.css";
 import "./styles/spend.css";

@@ -8,6 +8,7 @@ import type {
   IssueBrief,
   PendingWrite,
   Phase,
+  Reviewed,
   RunStatus,
   Standing,
   StepStatus,
@@ -149,9 +150,9 @@ interface Fields {
 
   // What people do.
   accepted: { commit: string };
-  feedback_given: { text: string };
+  feedback_given: { text: string; reviewed?: Reviewed };
   /** With `now`, it interrupts a worker's turn that is under way. */
-  message_queued: { text: string; now?: boolean };
+  message_queued: { text: string; now?: boolean; reviewed?: Reviewed };
   approved: { step: string };
   /** A waiting step was turned down, and the work goes back to `next_step`. */
   rejected: { step: string; notes: string; next_step: string };

@@ -69,6 +69,14 @@ export interface WorkspaceRef {
   readonly removed: boolean;
 }
 
+/** The work as a person saw it when they judged it. */
+export interface Reviewed {
+  /** Its commit or, since it need not have been committed, its tree. */
+  readonly head: string;
+  /** The commit that it was measured against. Without it, `head` is a commit. */
+  readonly base?: string;
+}
+
 export interface RunEnding {
   readonly status: RunStatus;
   readonly error: string | null;
@@ -192,6 +200,8 @@ export interface IssueRecord {
   /** The last time that `verify` ran. */
   readonly verified?: { readonly commit: string; readonly failure: string | null };
   readonly landing?: Landing;
+  /** What a person last accepted, rejected or commented on. */
+  readonly reviewed?: Reviewed;
   /** The ids of the tracker's comments that have been passed on. */
   readonly comments_read?: readonly string[];
 }

@@ -8,6 +8,7 @@ import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { Env } from "../process/environment.ts";
 import { AccessControl } from "./access.ts";
 import { BackgroundTasks } from "./background-tasks.ts";
+import { ChangeReader } from "./change-reader.ts";
 import { LiveStats } from "./daemon-snapshot.ts";
 import { EventStreams } from "./event-stream.ts";
 import { DENY_ALL_POLICY, errorResponse } from "./http.ts";
@@ -69,6 +70,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
   const app = createApp({
     access,
     tasks,
+    changes: new ChangeReader(tasks),
     metrics,
     streams,
     webhook: new Webhook(

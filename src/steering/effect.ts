@@ -5,15 +5,15 @@ import type { EventPayload } from "../model/event.ts";
 import { fingerprint } from "../model/fingerprint.ts";
 import type { Issue } from "../model/issue.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import { type AtRest, type IssueRecord, isAtRest, type TrackerWrite } from "../model/record.ts";
+import { type AtRest, type IssueRecord, isAtRest, type Reviewed, type TrackerWrite } from "../model/record.ts";
 import { stepToRedo } from "../runner/sequence.ts";
 import { isTerminal } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
 export type Steering =
   | { readonly action: "approve" | "stop" | "retry" }
-  | { readonly action: "reject"; readonly notes: string }
-  | { readonly action: "say"; readonly text: string; readonly now?: boolean };
+  | { readonly action: "reject"; readonly notes: string; readonly reviewed?: Reviewed }
+  | { readonly action: "say"; readonly text: string; readonly now?: boolean; readonly reviewed?: Reviewed };
 
 interface Effect {
   readonly events: readonly EventPayload[];
@@ -74,7 +74,10 @@ export function effectOf(
     case "say": {
       const urgent = steering.now === true && standing.kind === "running";
       const text = checked(steering.text, "message");
-      const events = [{ type: "message_queued", text, ...(urgent && { now: true }) } as const];
+      const { reviewed } = steering;
+      const events = [
+        { type: "message_queued", text, ...(reviewed && { reviewed }), ...(urgent && { now: true }) } as const,
+      ];
       const next = "as its agent's next turn, in another round if need be";
       const soon = urgent && live ? `now if its agent is in a turn, and otherwise ${next}` : next;
       const when = standing.kind === "running" ? soon : "when its agent next works on it";
@@ -115,7 +118,8 @@ export function effectOf(
       };
     case "reject": {
       const notes = checked(steering.notes, "notes");
-      const feedback = { type: "feedback_given", text: notes } as const;
+      const { reviewed } = steering;
+      const feedback = { type: "feedback_given", text: notes, ...(reviewed && { reviewed }) } as const;
       if (isAtRest(standing)) {
         requireOpen({ reopens: true });
         return {

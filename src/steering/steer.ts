@@ -1,10 +1,12 @@
 import { makePendingWrites } from "../daemon/sync-tracker.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
+import { localHost, workspaceConfigOf } from "../machine/host.ts";
 import type { Issue } from "../model/issue.ts";
-import type { IssueBrief } from "../model/record.ts";
+import type { IssueBrief, Reviewed } from "../model/record.ts";
 import { isLocked } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
+import { deliveredCommitOf, workIn } from "../workspace/diff.ts";
 import { effectOf, type Steering } from "./effect.ts";
 
 export type { Steering };
@@ -30,16 +32,29 @@ export async function steer(
     ([found]) => found ?? null,
     () => undefined,
   );
+  const asked =
+    opened && steering.action === "reject"
+      ? { ...steering, reviewed: steering.reviewed ?? (await workAsItIs(opened, brief)) }
+      : steering;
   const circumstances = { workflow: opened?.workflow, issue, live: isLocked(store.file), now: Date.now() };
   const { message } = store.transaction(() => {
     precondition?.();
-    const effect = effectOf(steering, store.journal.recordOrNew(brief), circumstances);
+    const effect = effectOf(asked, store.journal.recordOrNew(brief), circumstances);
     for (const event of effect.events) store.journal.append(brief, event);
     return effect;
   });
   const obstacle = opened && (await obstacleAfterWrites(opened, brief.id, issue));
   const willRun = store.journal.recordOrNew(brief).standing.kind === "ready";
   return obstacle && willRun ? `${message}, but not yet: ${obstacle}` : message;
+}
+
+/** What a rejection is taken to have judged. One that git cannot tell of still counts. */
+async function workAsItIs({ workflow, store }: WorkflowContext, issue: IssueBrief): Promise<Reviewed | undefined> {
+  const record = store.journal.recordOrNew(issue);
+  if (record.workspace === null) return undefined;
+  const config = workspaceConfigOf(workflow, localHost(store.id, process.env));
+  const work = await workIn(config, record.workspace, deliveredCommitOf(record)).catch(() => null);
+  return work ? { head: work.to, base: work.from } : undefined;
 }
 
 /** Tries the writes that steering has left pending. Gives what then keeps the issue from running, if anything. */

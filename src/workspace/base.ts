@@ -97,18 +97,47 @@ export async function unpushedIn(config: BaseConfig, { commit }: Base): Promise<
  */
 export async function mergeBaseOf(
   context: GitContext,
-  { base, base_ref, branch, mode }: WorkspaceRef,
+  workspace: WorkspaceRef,
   tip: string,
   ...more: string[]
 ): Promise<string> {
+  return newestShared(context, workspace, tip, [...(await baseTipsOf(context, workspace)), ...more]);
+}
+
+/** The same for a commit that is known to hold work, even if the base has taken it in since. */
+export async function forkPointOf(context: GitContext, workspace: WorkspaceRef, work: string): Promise<string> {
+  const tips = await baseTipsOf(context, workspace);
+  const found = await newestShared(context, workspace, work, tips);
+  if (found !== work) return found;
+  const withParents = async (...args: string[]): Promise<string[][]> =>
+    (await gitLines(context, ["rev-list", "--parents", ...args, "--"])).map((line) => line.split(" "));
+  // A merge commit has the base as it was before for its first parent.
+  const later = await withParents("--ancestry-path", "--topo-order", ...tips, `^${work}`);
+  const holdsWork = new Set([work, ...later.map(([commit]) => commit)]);
+  const beforeMerge = later.findLast(([, first]) => !holdsWork.has(first))?.[1];
+  // A fast-forward leaves no such commit, but the work's own last merge has the base for its second.
+  const [lastUpdate] = await withParents("--first-parent", "--merges", "-1", work);
+  return newestShared(context, workspace, work, beforeMerge ? [beforeMerge] : (lastUpdate?.slice(2) ?? []));
+}
+
+async function baseTipsOf(context: GitContext, { base_ref, branch, mode }: WorkspaceRef): Promise<string[]> {
   const name = base_ref && branchNameOf(base_ref);
   const patterns = base_ref ? [base_ref, `refs/remotes/*/${name}`, FETCHED + name] : [];
   if (branch !== null) patterns.push(MERGED_BASE + branch);
   if (mode === "directory") patterns.push("refs/remotes/*/HEAD");
-  const tips = patterns.length > 0 ? [...(await refsMatching(context, patterns)).values()] : [];
+  return patterns.length > 0 ? [...(await refsMatching(context, patterns)).values()] : [];
+}
+
+/** The newest commit that `tip` shares with any of `others`, or with the stored base. */
+async function newestShared(
+  context: GitContext,
+  { base }: WorkspaceRef,
+  tip: string,
+  others: readonly string[],
+): Promise<string> {
   // The stored commit is gone if history was rewritten, and a shallow clone may have no merge base at all.
   const stored = base && (await commitOf(context, base));
-  const found = await askGit(context, ["merge-base", tip, ...tips, ...more, ...(stored ? [stored] : [])]);
+  const found = await askGit(context, ["merge-base", tip, ...others, ...(stored ? [stored] : [])]);
   return found ?? (stored || emptyTree(context));
 }
 

@@ -4,12 +4,12 @@ import { createReadStream, existsSync } from "node:fs";
 import { cp, open } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import type { WorkspaceRef } from "../model/record.ts";
+import { type IssueRecord, isAtRest, type WorkspaceRef } from "../model/record.ts";
 import { type GitContext, git, gitFailure, gitList, tryGit } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { localBase, mergeBaseOf } from "./base.ts";
+import { forkPointOf, localBase, mergeBaseOf } from "./base.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
-import { applyDelta, commitOf, type Delta, pathsBetween } from "./git-objects.ts";
+import { applyDelta, commitOf, type Delta, pathsBetween, treeOf } from "./git-objects.ts";
 import { inspectHistory, operationIn } from "./inspect.ts";
 import { allBut, leftoversIn, PATHS_ON_STDIN, stageWork } from "./leftover-files.ts";
 import { checksumOfFolder } from "./status.ts";
@@ -19,6 +19,11 @@ import { findWorktree } from "./worktree.ts";
 /** Files that programs write, besides those with the attribute `linguist-generated`. */
 const GENERATED =
   /(\.lock|\.lockb|-lock\.(json|ya?ml)|\.min\.(js|css)|\.map|\.snap|(^|\/)(go\.sum|npm-shrinkwrap\.json))$/;
+
+/** Unlike `git diff`, this ignores the user's settings for colour, prefixes and external tools. */
+export const COMPARE = ["diff-tree", "-r", "--find-renames", "--ignore-submodules=none"] as const;
+/** The settings that it does heed, and that would change how its output reads. */
+export const PLAIN_OUTPUT = ["core.quotePath=false", "diff.suppressBlankEmpty=false"] as const;
 
 /** A value that changes when the workspace's files or commits do. Files that git ignores do not count. */
 export async function snapshot(config: WorkspaceConfig, workspace: WorkspaceRef): Promise<string> {
@@ -42,20 +47,20 @@ export interface Diff {
   readonly text: string;
 }
 
-/** The work so far, committed or not; null where there is no git to ask. Past `mostBytes`, files lose their bodies. */
+/** The work of `workIn`; null where there is no git to ask. Past `mostBytes`, files lose their bodies. */
 export async function diffOf(
   config: WorkspaceConfig,
   workspace: WorkspaceRef,
   mostBytes: number,
+  delivered?: string,
 ): Promise<Diff | null> {
-  const work = await workIn(config, workspace);
+  const work = await workIn(config, workspace, delivered);
   if (work === null) return null;
   const { from, to } = work;
-  const context = { ...work.context, gitConfig: ["core.quotePath=false"] };
+  const context = { ...work.context, gitConfig: PLAIN_OUTPUT };
   return inTempFolder(async (dir) => {
     const file = join(dir, "diff");
-    // Unlike `git diff`, this ignores the user's settings for colour, prefixes and external tools.
-    const compare = ["diff-tree", "-r", "--find-renames", "--ignore-submodules=none", from, to];
+    const compare = [...COMPARE, from, to];
     await git(context, [...compare, "--patch", `--output=${file}`]);
     const sections = await sectionsOf(file);
     const fits = sections.reduce((sum, { end, start }) => sum + end - start, 0) <= mostBytes;
@@ -66,18 +71,28 @@ export async function diffOf(
   });
 }
 
-async function workIn(
-  config: WorkspaceConfig,
-  stored: WorkspaceRef,
-): Promise<(Delta & { readonly context: GitContext }) | null> {
+export interface Work extends Delta {
+  readonly context: GitContext;
+  /** With the base's name filled in. */
+  readonly workspace: WorkspaceRef;
+}
+
+/** The last commit of an issue's finished work, unless the issue is being worked again. */
+export function deliveredCommitOf({ landing, standing, changed }: IssueRecord): string | undefined {
+  const isCurrent = isAtRest(standing) && (changed !== false || landing?.state === "merged");
+  return (isCurrent && (landing?.head ?? landing?.finished)) || undefined;
+}
+
+/** The work so far, committed or not. Once its branch is gone or is a part of the base, it is the commit `delivered`. */
+export async function workIn(config: WorkspaceConfig, stored: WorkspaceRef, delivered?: string): Promise<Work | null> {
   const { base, branch } = stored;
   if (base === null) return null;
   const isHere = !stored.removed && stored.host === config.host && hasGit(stored);
   if (branch === null) {
     const context = isHere && folderRepository(config, stored);
-    return context
-      ? { context, from: await mergeBaseOf(context, stored, "HEAD"), to: await treeOfAllFiles(context) }
-      : null;
+    if (!context) return null;
+    const from = await mergeBaseOf(context, stored, "HEAD");
+    return { context, workspace: stored, from, to: await treeOfAllFiles(context) };
   }
 
   const context = repositoryOf(config);
@@ -85,18 +100,29 @@ async function workIn(
   const named = stored.base_ref ?? (await localBase(config).catch(() => undefined))?.ref;
   const workspace = { ...stored, base_ref: named === `refs/heads/${branch}` ? undefined : named };
   const tip = await commitOf(context, `refs/heads/${branch}`);
-  if (tip === null) return null;
-  const from = await mergeBaseOf(context, workspace, tip);
-  const worktree = isHere ? await findWorktree(config, workspace, () => {}) : undefined;
-  if (worktree === undefined || operationIn(worktree) !== null) return { context, from, to: tip };
+  const current = tip && {
+    from: await mergeBaseOf(context, workspace, tip),
+    to: isHere ? await withUncommitted(config, workspace, tip) : tip,
+  };
+  const isSpent =
+    delivered &&
+    (!current || (current.from === tip && (await treeOf(context, tip)) === (await treeOf(context, current.to))));
+  const last = isSpent && (await commitOf(context, delivered));
+  if (last) return { context, workspace, from: await forkPointOf(context, workspace, last), to: last };
+  return current ? { context, workspace, ...current } : null;
+}
 
+/** What the branch would hold if its worktree's files were committed now. */
+async function withUncommitted(config: WorkspaceConfig, workspace: WorkspaceRef, tip: string): Promise<string> {
+  const worktree = await findWorktree(config, workspace, () => {});
+  if (worktree === undefined || operationIn(worktree) !== null) return tip;
   const leftovers = await leftoversIn(worktree);
   let { tree } = await withScratchIndex(worktree, (scratch) => stageWork(scratch, leftovers));
   for (const move of (await inspectHistory(worktree, tip)).outsideMoves) {
     const merged = await applyDelta(worktree, tree, move);
     tree = "tree" in merged ? merged.tree : tree;
   }
-  return { context, from, to: tree };
+  return tree;
 }
 
 function treeOfAllFiles(context: GitContext): Promise<string> {
@@ -153,7 +179,7 @@ async function sectionsOf(file: string): Promise<Section[]> {
   return sections;
 }
 
-async function areGenerated(context: GitContext, paths: readonly string[]): Promise<boolean[]> {
+export async function areGenerated(context: GitContext, paths: readonly string[]): Promise<boolean[]> {
   const top = { ...context, cwd: await git(context, ["rev-parse", "--show-toplevel"]) };
   const answers = await gitList(top, ["check-attr", "--stdin", "-z", "linguist-generated"], paths.join("\0"));
   return paths.map((path, index) => GENERATED.test(path) || ["set", "true"].includes(answers[3 * index + 2] ?? ""));

@@ -95,12 +95,13 @@ export function applyDelta(context: GitContext, target: string, { from, to }: De
   return mergeTrees(context, [from], target, to);
 }
 
-/** Merges two commits or trees, given their common ancestors. */
+/** Merges two commits or trees, given their common ancestors. `options` are those of `git merge-recursive`. */
 export function mergeTrees(
   context: GitContext,
   ancestors: readonly string[],
   target: string,
   to: string,
+  ...options: string[]
 ): Promise<Merged> {
   return inTempFolder(async (dir) => {
     const scratch = {
@@ -113,7 +114,7 @@ export function mergeTrees(
     await mkdir(scratch.workTree);
     await git(scratch, ["read-tree", target]);
     try {
-      await git(scratch, ["merge-recursive", ...ancestors, "--", target, to]);
+      await git(scratch, ["merge-recursive", ...options, ...ancestors, "--", target, to]);
     } catch (error) {
       const unmerged = await gitList(scratch, ["ls-files", "--unmerged", "-z"]);
       if (unmerged.length === 0) throw error;

@@ -3,11 +3,19 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { served, worked } from "./daemon.ts";
 
-const CHANGES = ["approve", "reject", "say", "stop", "retry"].flatMap((action) => [
+const CHANGES = ["approve", "reject", "review", "say", "stop", "retry"].flatMap((action) => [
   `/api/v1/R-1/${action}`,
   `/api/issues/R-1/${action}`,
 ]);
-const READS = ["/metrics", "/api/v1/state", "/api/v1/R-1", "/api/v1/R-1/diff", "/api/board", "/api/workflow"];
+const READS = [
+  "/metrics",
+  "/api/v1/state",
+  "/api/v1/R-1",
+  "/api/v1/R-1/diff",
+  "/api/v1/R-1/changes",
+  "/api/board",
+  "/api/workflow",
+];
 
 test("on loopback, changes need the token, other sites are refused, and the token is kept nowhere", async () => {
   const repo = worked('env > "$OUT/env"', { hooks: { before_run: 'env > "$OUT/hook-env"' } });

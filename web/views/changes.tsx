@@ -1,95 +1,166 @@
 import type { JSX } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import { triggers } from "../../src/model/event-table.ts";
-import type { DiffView } from "../../src/server/api/changes.ts";
+import { useState } from "preact/hooks";
+import { EVENTS, triggers } from "../../src/model/event-table.ts";
+import { short } from "../../src/model/landing.ts";
+import type { ChangedFile, ChangesView } from "../../src/server/api/changes.ts";
 import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
-import { plural } from "../format.ts";
-import { type DiffFile, type DiffLine, parseDiff } from "../parse-diff.ts";
+import { capitalize, plural } from "../format.ts";
+import { type Drafts, useDrafts } from "../review-drafts.ts";
+import { FilePanel, LineCounts, panelId } from "./changed-file.tsx";
+import { ReviewBar } from "./review.tsx";
 
-/** In a diff with more lines than this, files start closed. */
-const MAX_OPEN_LINES = 3000;
-const SIGNS = { added: "+", removed: "−", context: "", hunk: "" };
+/** A file with more changed lines starts closed, and takes nothing from what the others may show. */
+const MOST_LINES_OF_AN_OPEN_FILE = 600;
+const MOST_OPEN_LINES = 4000;
+const MOST_OPEN_FILES = 40;
+/** A longer list of files starts closed. */
+const MOST_LISTED_FILES = 12;
+
+const SCOPES = { base: "All changes", review: "Since my last review" } as const;
+type Scope = keyof typeof SCOPES;
 
 export function Changes({ issue }: { issue: IssueView }): JSX.Element {
-  const fetched = useLive<DiffView>(`${issuePath(issue.issue_identifier)}/diff`, {
-    // Each request runs git, so only some events cause one.
-    refreshOn: (event) => event.issue_id === issue.issue_id && triggers(event, "refresh_diff"),
+  const owner = JSON.stringify([issue.issue_id, issue.workspace.branch ?? issue.workspace.path]);
+  return <IssueChanges key={owner} issue={issue} owner={owner} />;
+}
+
+function IssueChanges({ issue, owner }: { issue: IssueView; owner: string }): JSX.Element {
+  const [chosen, setScope] = useState<Scope>("base");
+  const drafts = useDrafts(owner);
+  const fetched = useLive<ChangesView>(`${issuePath(issue.issue_identifier)}/changes?since=${chosen}`, {
+    // Each request runs git, so only some events cause one. Files also change with no event at all.
+    refreshOn: (event) =>
+      event.issue_id === issue.issue_id && (triggers(event, "refresh_diff") || EVENTS[event.type].from === "person"),
+    polled: true,
   });
-  const files = useMemo(() => parseDiff(fetched.data?.diff ?? ""), [fetched.data?.diff]);
-  const lines = files.flatMap((file) => file.lines);
   return (
     <Loaded fetched={fetched}>
-      {({ diff, base }) =>
-        files.length === 0 ? (
-          <Empty icon="pencil" title="No changes">
-            <p>
-              {diff === null && issue.workspace.path
-                ? "This workspace has no git history to compare with."
-                : "What the agent changes appears here, committed or not."}
-            </p>
-          </Empty>
-        ) : (
-          <>
-            {fetched.error && (
-              <Notice tone="bad" title="This diff may be out of date:">
-                {fetched.error}
-              </Notice>
-            )}
-            {/^\[… \d+ bytes left out …\]$/m.test(diff ?? "") && (
-              <Notice tone="attention" title="The middle of this diff is left out, for its size.">
-                Read the branch with git to see all of it.
-              </Notice>
-            )}
-            <p class="diff-summary">
-              <b>{plural(files.length, "file")} changed</b>
-              <LineCounts lines={lines} />
-              <span class="muted">
-                since <code>{base?.slice(0, 8)}</code>
-              </span>
-            </p>
-            {files.map((file) => (
-              <FilePanel key={file.path} file={file} opened={lines.length <= MAX_OPEN_LINES} />
-            ))}
-          </>
-        )
-      }
+      {(changes) => (
+        <>
+          {fetched.error && (
+            <Notice tone="bad" title="These changes may be out of date:">
+              {fetched.error}
+            </Notice>
+          )}
+          <Summary changes={changes} scope={chosen} onScope={setScope} />
+          {changes.files.length === 0 ? (
+            <NoChanges changes={changes} scope={chosen} />
+          ) : (
+            <Files issue={issue} changes={changes} drafts={drafts} />
+          )}
+          <ReviewBar issue={issue} changes={changes} drafts={drafts} />
+        </>
+      )}
     </Loaded>
   );
 }
 
-function LineCounts({ lines }: { lines: readonly DiffLine[] }): JSX.Element {
-  const count = (kind: DiffLine["kind"]): number => lines.filter((line) => line.kind === kind).length;
+interface ScopeProps {
+  readonly changes: ChangesView;
+  readonly scope: Scope;
+}
+
+function Summary({ changes, scope, onScope }: ScopeProps & { onScope(scope: Scope): void }): JSX.Element | null {
+  const { totals, base, reviewed } = changes;
+  if (base === null || (totals.files === 0 && !reviewed)) return null;
   return (
-    <span class="tally">
-      <span class="good">+{count("added")}</span> <span class="bad">−{count("removed")}</span>
-    </span>
+    <div class="diff-summary">
+      <p>
+        <b>{plural(totals.files, "file")} changed</b> <LineCounts {...totals} />{" "}
+        {scope === "base" && (
+          <span class="muted">
+            since <code>{short(base)}</code>
+          </span>
+        )}
+      </p>
+      {reviewed && (
+        <fieldset class="choice" aria-label="Changes to show">
+          {(["base", "review"] as const).map((each) => (
+            <button key={each} type="button" aria-pressed={each === scope} onClick={() => onScope(each)}>
+              {SCOPES[each]}
+            </button>
+          ))}
+        </fieldset>
+      )}
+    </div>
   );
 }
 
-function FilePanel({ file, opened }: { file: DiffFile; opened: boolean }): JSX.Element {
-  const [open, setOpen] = useState(opened);
+function NoChanges({ changes: { unavailable }, scope }: ScopeProps): JSX.Element {
+  const usual =
+    scope === "review"
+      ? "the work is as you last reviewed it"
+      : "what the agent changes appears here, committed or not";
   return (
-    <details class="panel file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
-        <code class="file-name">{file.path}</code>
-        {file.notes.map((note) => (
-          <span key={note} class="chip">
-            {note}
-          </span>
-        ))}
-        <LineCounts lines={file.lines} />
-      </summary>
-      {open &&
-        file.lines.map(({ kind, before, after, text }) => (
-          <div key={`${before} ${after} ${text}`} class={`line line-${kind}`}>
-            <span aria-hidden="true">{before}</span>
-            <span aria-hidden="true">{after}</span>
-            <span>{SIGNS[kind]}</span>
-            <code>{text}</code>
-          </div>
-        ))}
-    </details>
+    <Empty icon="pencil" title={unavailable ? "The changes cannot be shown" : "No changes"}>
+      <p>{capitalize(unavailable ?? usual)}.</p>
+    </Empty>
+  );
+}
+
+function pathsToOpen(files: readonly ChangedFile[]): Set<string> {
+  const paths = new Set<string>();
+  let room = MOST_OPEN_LINES;
+  for (const { path, added, removed, generated } of files) {
+    const lines = added + removed;
+    if (generated || lines > Math.min(room, MOST_LINES_OF_AN_OPEN_FILE) || paths.size === MOST_OPEN_FILES) continue;
+    room -= lines;
+    paths.add(path);
+  }
+  return paths;
+}
+
+function Files({ issue, changes, drafts }: { issue: IssueView; changes: ChangesView; drafts: Drafts }): JSX.Element {
+  const { files, totals } = changes;
+  const [chosen, setChosen] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const [listed, setListed] = useState(files.length <= MOST_LISTED_FILES);
+  const choose = (path: string, open: boolean): void => setChosen((before) => new Map(before).set(path, open));
+  const usual = pathsToOpen(files);
+  for (const { path } of drafts.comments) usual.add(path);
+
+  function goTo(file: ChangedFile): void {
+    choose(file.path, true);
+    const panel = document.getElementById(panelId(file));
+    panel?.querySelector("summary")?.focus({ preventScroll: true });
+    panel?.scrollIntoView();
+  }
+
+  return (
+    <>
+      {totals.files > files.length && (
+        <Notice tone="attention" title={`Only the first ${plural(files.length, "file")} are shown.`}>
+          <code>rostrum diff {issue.issue_identifier}</code> prints them all.
+        </Notice>
+      )}
+      {files.length > 1 && (
+        <details class="panel file-list" open={listed} onToggle={(event) => setListed(event.currentTarget.open)}>
+          <summary>List of files</summary>
+          <ol>
+            {listed &&
+              files.map((file) => (
+                <li key={file.path}>
+                  <button type="button" onClick={() => goTo(file)}>
+                    <code>{file.path}</code>
+                    <span class="muted">{file.status}</span>
+                    <LineCounts {...file} />
+                  </button>
+                </li>
+              ))}
+          </ol>
+        </details>
+      )}
+      {files.map((file) => (
+        <FilePanel
+          key={file.path}
+          issue={issue}
+          file={file}
+          drafts={drafts}
+          open={chosen.get(file.path) ?? usual.has(file.path)}
+          onToggle={(open) => choose(file.path, open)}
+        />
+      ))}
+    </>
   );
 }

@@ -1,6 +1,6 @@
 import { localHost, workspaceConfigOf } from "../../machine/host.ts";
 import { RostrumError } from "../../model/error.ts";
-import { diffOf } from "../../workspace/diff.ts";
+import { deliveredCommitOf, diffOf } from "../../workspace/diff.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { print, printJson, tell } from "../terminal.ts";
@@ -11,12 +11,14 @@ export function diff(identifier: string | undefined, options: Options): Promise<
   return withContext(options, async (context) => {
     const { workflow } = await context.openWorkflow();
     const issue = await context.issue(identifier);
-    const workspace = context.store.journal.record(issue.id)?.workspace;
+    const record = context.store.journal.recordOrNew(issue);
+    const { workspace } = record;
     if (!workspace) throw new RostrumError("no_diff", `${issue.identifier} has not been worked on yet`);
     const found = await diffOf(
       workspaceConfigOf(workflow, localHost(context.store.id, process.env)),
       workspace,
       LONGEST_DIFF_BYTES,
+      deliveredCommitOf(record),
     );
     if (found === null) {
       const why = workspace.branch

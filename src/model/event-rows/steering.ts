@@ -8,22 +8,30 @@ export const STEERING_ROWS = {
     stored: "at_once",
     shown: ["log", "timeline"],
     triggers: ["reschedule"],
-    apply: (record, { commit }) => withLanding(record, { accepted: commit, waiting: null }),
+    apply: (record, { commit }) => ({
+      ...withLanding(record, { accepted: commit, waiting: null }),
+      reviewed: { head: commit },
+    }),
   },
   feedback_given: {
     from: "person",
     stored: "at_once",
     shown: ["log", "timeline"],
     triggers: [],
-    apply: (record, { text }) => ({ ...record, feedback: [...record.feedback, text] }),
+    apply: (record, { text, reviewed }) => ({
+      ...record,
+      feedback: [...record.feedback, text],
+      ...(reviewed && { reviewed }),
+    }),
   },
   message_queued: {
     from: "person",
     stored: "at_once",
     shown: ["log", "timeline"],
     triggers: [],
-    apply: (record, { text, now }) => ({
+    apply: (record, { text, now, reviewed }) => ({
       ...record,
+      ...(reviewed && { reviewed }),
       messages: [...record.messages, text],
       ...(now && { urgent_messages: [...(record.urgent_messages ?? []), text] }),
     }),

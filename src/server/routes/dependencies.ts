@@ -1,6 +1,7 @@
 import type { IssueRecord } from "../../model/record.ts";
 import type { AccessControl } from "../access.ts";
 import type { BackgroundTasks } from "../background-tasks.ts";
+import type { ChangeReader } from "../change-reader.ts";
 import type { DaemonSnapshot } from "../daemon-snapshot.ts";
 import type { EventStreams } from "../event-stream.ts";
 import type { RequestContext } from "../http.ts";
@@ -11,6 +12,7 @@ import type { Webhook } from "../webhook.ts";
 export interface Dependencies {
   readonly access: AccessControl;
   readonly tasks: BackgroundTasks;
+  readonly changes: ChangeReader;
   readonly metrics: Metrics;
   readonly streams: EventStreams;
   readonly webhook: Webhook;
