@@ -4,14 +4,13 @@ import type { BoardView } from "../src/server/api/board.ts";
 import { hideToken, token, useConnected, useLive } from "./api.ts";
 import { Loaded, Notice } from "./components/content.tsx";
 import { Icon, Logo } from "./components/icon.tsx";
-import { plural } from "./format.ts";
 import { restorePlace } from "./history.ts";
 import { useRoute } from "./router.ts";
 import { Board } from "./views/board.tsx";
 import { IssuePage } from "./views/issue.tsx";
 import { NewIssue } from "./views/new-issue.tsx";
 import { SpendPage } from "./views/spend.tsx";
-import { WorkflowPage } from "./views/workflow.tsx";
+import { WorkflowBanner, WorkflowPage } from "./views/workflow.tsx";
 
 const NAMES = { board: "Board", workflow: "Workflow", spend: "Spend" } as const;
 
@@ -85,11 +84,7 @@ export function App(): JSX.Element {
             To steer, open the address that <code>rostrum serve</code> printed, which has the token.
           </Notice>
         )}
-        {errors > 0 && route.view !== "workflow" && (
-          <Notice tone="bad" title={`The workflow file has ${plural(errors, "error")}.`}>
-            The last good version is still running. <a href="#/workflow">See what is wrong</a>
-          </Notice>
-        )}
+        <WorkflowBanner linked={route.view !== "workflow"} />
         {route.view === "board" && (
           <Loaded fetched={fetched}>{(view) => <Board board={view} onCreate={create} />}</Loaded>
         )}

@@ -2,6 +2,7 @@ import type { RostrumEvent } from "../model/event.ts";
 import { describeLandingEvent, short } from "../model/landing.ts";
 import { describePause, pauseOf } from "../model/pause.ts";
 import { describeRefusal } from "../model/refused-host.ts";
+import { firstAndLastLine } from "../model/text.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
 /** How much a reader wants to see: what a run's owner must know, or all that the agents say and do. */
@@ -13,7 +14,7 @@ export function formatEvent(event: RostrumEvent, detail: Detail): string | undef
 }
 
 function because(reason: string | null): string {
-  return reason ? `: ${oneLine(reason)}` : "";
+  return reason ? `: ${oneLine(firstAndLastLine(reason, 200))}` : "";
 }
 
 function progressLine(event: RostrumEvent): string | undefined {
@@ -65,7 +66,7 @@ function progressLine(event: RostrumEvent): string | undefined {
     case "recovered":
       return `no longer holds: ${oneLine(event.message, 500)}`;
     case "warning":
-      return `warning: ${oneLine(event.message, 500)}`;
+      return `warning: ${oneLine(firstAndLastLine(event.message, 500), 500)}`;
     default:
       return describeLandingEvent(event);
   }

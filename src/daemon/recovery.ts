@@ -9,6 +9,7 @@ import { ProcessTree } from "../process/process-tree.ts";
 import type { Outcome } from "../runner/outcome.ts";
 import type { RenderContext } from "../runner/render-context.ts";
 import { standingAfterRun } from "../scheduler/standing-after-run.ts";
+import type { Store } from "../store/store.ts";
 import { loadWorkflowFile } from "../workflow/load.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { isReady } from "../workspace/open.ts";
@@ -35,11 +36,14 @@ export async function recover(context: WorkflowContext, host: Host, { detached }
   const refresher = new Refresher(tracker);
   const close = async (record: IssueRecord): Promise<void> => {
     const emit: Emit = (event) => journal.append(record.issue, event);
+    const { duration_ms, uncounted } = knownTimeOfRun(store, record.issue.id);
     const owed = declares(workflow.hooks, "after_run") && isReady(record.workspace, workspaceConfigOf(workflow, host));
     const hookContext = owed ? await contextOfCutOffRun(context, record, refresher, emit) : null;
     // Closed first, so that a hook that brings Rostrum down cannot do so at every start.
     const conclusion = standingAfterRun(INTERRUPTED, journal.recordOrNew(record.issue), workflow, Date.now());
-    emit({ type: "run_finished", ...conclusion, duration_ms: 0 });
+    emit({ type: "run_finished", ...conclusion, duration_ms, crashed: true });
+    // After the run's end, or it would pass for a sign that the run was alive until now.
+    if (uncounted > 0) emit({ type: "time_spent", ms: uncounted });
     if (hookContext)
       await runCleanupHooks(
         host,
@@ -58,6 +62,15 @@ export async function recover(context: WorkflowContext, host: Host, { detached }
     // The scheduler has them tried again when the tracker is back.
     if (!(error instanceof ApiError)) throw error;
   }
+}
+
+/** How long a run that was cut off is known to have lasted, and how much of that its clock had yet to report. */
+function knownTimeOfRun({ history }: Store, issueId: string): { duration_ms: number; uncounted: number } {
+  const [started] = history.before(issueId, ["run_started"]);
+  const lastAlive = started && history.lastSignOfLife(issueId, started.seq);
+  if (started === undefined || lastAlive === undefined) return { duration_ms: 0, uncounted: 0 };
+  const [counted = started] = history.before(issueId, ["run_started", "time_spent"]);
+  return { duration_ms: Math.max(0, lastAlive - started.at), uncounted: lastAlive - counted.at };
 }
 
 /** What a run that was cut off would show its hooks: its own batch and `--var`s, and the issue as it is now. */

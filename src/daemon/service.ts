@@ -6,6 +6,7 @@ import { type Host, localHost, workspaceConfigOf } from "../machine/host.ts";
 import { oneAtATime } from "../model/async.ts";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { EventPayload } from "../model/event.ts";
+import type { Problem } from "../model/problem.ts";
 import { DAY_MS } from "../model/time.ts";
 import { type Env, ownedBy } from "../process/environment.ts";
 import { requireGit } from "../process/git.ts";
@@ -103,8 +104,13 @@ export class Service {
     void this.#inOrder(async () => {
       const coordinator = this.#coordinator;
       // An empty file is valid, but a failed save must not switch every safeguard off.
-      const emptied = problems.some(({ code }) => code === "empty_workflow");
-      if (workflow === null || emptied) return coordinator?.record(null, { type: "workflow_refused", problems });
+      const emptied = problems.find(({ code }) => code === "empty_workflow");
+      if (emptied) {
+        const message = "the file is empty; restore it, or start Rostrum again to use the defaults";
+        const refusal: Problem = { ...emptied, severity: "error", message };
+        return coordinator?.record(null, { type: "workflow_refused", problems: [refusal] });
+      }
+      if (workflow === null) return coordinator?.record(null, { type: "workflow_refused", problems });
       try {
         coordinator?.moveTo(await this.#prepare(workflow, coordinator.context));
         coordinator?.record(null, loadedEvent(workflow, problems));

@@ -1,8 +1,9 @@
 import * as z from "zod";
-import { describeFailure, messageOf, RostrumError } from "../model/error.ts";
+import { describeFailure, messageOf, printedBy, RostrumError } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
 import type { JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
+import { clipMiddle } from "../model/text.ts";
 import type { CommandResult } from "../process/command.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
@@ -27,7 +28,7 @@ export interface HookInvocation {
   inSandbox<T>(cwd: string, env: Env, work: (context: ExecContext) => Promise<T>): Promise<T>;
   readonly emit: Emit;
   readonly signal?: AbortSignal;
-  /** Reports an observer's stdout too, for a person who is trying it. */
+  /** Reports the stdout of an observer that succeeds too, for a person who is trying it. */
   readonly verbose?: boolean;
 }
 
@@ -78,13 +79,24 @@ async function runOne(hook: RunnableHook, invocation: HookInvocation, cwd: strin
     );
   const running = hook.sandboxed ? invocation.inSandbox(cwd, env, run) : run({ cwd, env, hidden: [] });
   emit({ type: "hook_started", event, name });
-  const result = await running;
-  const shown =
-    kind === "transform" || (kind === "observer" && !invocation.verbose) ? { ...result, stdout: "" } : result;
-  const { failure, durationMs } = result;
-  emit({ type: "hook_finished", event, name, failure, output: shown.stdout + shown.stderr, duration_ms: durationMs });
+  const began = performance.now();
+  const result = await running.catch((error: unknown) => {
+    // A hook that could not start is ended too, or it would seem to be running still.
+    const duration_ms = Math.round(performance.now() - began);
+    emit({ type: "hook_finished", event, name, failure: "could not run", output: "", duration_ms });
+    throw error;
+  });
+  const { failure, durationMs, stderr } = result;
+  const quiet = failure === null && (kind === "transform" || (kind === "observer" && !invocation.verbose));
+  const whole = kind === "transform" ? clipMiddle(result.stdout, 2 * LIMITS.outputEdgeBytes) : result.stdout;
+  const printed = printedBy({ stdout: quiet ? "" : whole, stderr });
+  emit({ type: "hook_finished", event, name, failure, output: printed, duration_ms: durationMs });
   if (failure === null) return result;
-  const { message, output } = describeFailure(`hook ${name}`, shown);
+  // A transform's stdout may be a prompt, which has no place in an error that the next prompt quotes.
+  const { message, output } = describeFailure(
+    `hook ${name}`,
+    kind === "transform" ? { ...result, stdout: "" } : result,
+  );
   throw new RostrumError(result.timedOut ? "hook_timeout" : "hook_failed", message, { output });
 }
 

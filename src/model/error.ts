@@ -53,10 +53,20 @@ export function outputOf(error: unknown): string | undefined {
   return error instanceof RostrumError ? error.output : undefined;
 }
 
+interface Printed {
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Both of a command's streams as one text, with stderr last and on a line of its own. */
+export function printedBy({ stdout, stderr }: Printed): string {
+  return stdout === "" || stderr === "" || stdout.endsWith("\n") ? stdout + stderr : `${stdout}\n${stderr}`;
+}
+
 /** Says that the command called `subject` failed, how, and what it printed. `output` is that last part. */
 export function describeFailure(
   subject: string,
-  { failure, stdout, stderr }: { readonly failure: string | null; readonly stdout: string; readonly stderr: string },
+  { failure, stdout, stderr }: Printed & { readonly failure: string | null },
 ): { readonly message: string; readonly output: string } {
   const printed = [stdout.trim(), stderr.trim()].filter((text) => text !== "").join("\n");
   const output = printed && `:\n${printed}`;

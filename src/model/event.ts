@@ -100,8 +100,18 @@ interface Fields {
   pull_request_opened: { url: string };
   /** The steps have passed on this commit, and it is where people can merge it. */
   work_delivered: { commit: string; time: number };
-  /** `charged` says whether it counts towards `max_attempts`. */
-  run_finished: { status: RunStatus; error: string | null; charged: boolean; standing: Standing; duration_ms: number };
+  /**
+   * `charged` says whether it counts towards `max_attempts`. With `crashed`, a later Rostrum has closed the run, and
+   * `duration_ms` reaches only to its last sign of life.
+   */
+  run_finished: {
+    status: RunStatus;
+    error: string | null;
+    charged: boolean;
+    standing: Standing;
+    duration_ms: number;
+    crashed?: boolean;
+  };
 
   // Between runs.
   /** The tracker now shows where the issue stands. */

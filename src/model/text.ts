@@ -5,6 +5,21 @@ export function clip(text: string, most: number): string {
   return text.length <= most ? text : `${text.slice(0, most - 1).replace(/\p{Surrogate}$/u, "")}…`;
 }
 
+/** Like `clip`, but it cuts out the middle: a command's error is usually the last thing that it prints. */
+export function clipMiddle(text: string, most: number): string {
+  if (text.length <= most) return text;
+  const start = clip(text, Math.ceil(most / 3));
+  return start + text.slice(start.length - most).replace(/^\p{Surrogate}/u, "");
+}
+
+/** A failure in brief: its first line says what failed, and the last line of what it quotes says why. */
+export function firstAndLastLine(text: string, most: number): string {
+  const whole = stripVTControlCharacters(text).trim();
+  const [firstEnd, lastStart] = [whole.indexOf("\n"), whole.lastIndexOf("\n")];
+  if (firstEnd === lastStart) return clipMiddle(whole, most);
+  return clipMiddle(`${whole.slice(0, firstEnd)} … ${whole.slice(lastStart).trim()}`, most);
+}
+
 /** The start of what an agent or a service said, cleaned up to fit one line of a message. */
 export function excerpt(text: string, most = 500): string {
   const line = stripVTControlCharacters(text.slice(0, 4 * most)).replace(/[\s\p{Cc}]+/gu, " ");

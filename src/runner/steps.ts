@@ -1,11 +1,12 @@
 // One handler for each kind of step.
 import { abilitiesOf } from "../agents/settings.ts";
-import { describeFailure, messageOf } from "../model/error.ts";
+import { describeFailure, messageOf, printedBy } from "../model/error.ts";
 import { fingerprint } from "../model/fingerprint.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Template } from "../model/source.ts";
 import { headline } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
+import type { CommandResult } from "../process/command.ts";
 import { withLocation } from "../template/errors.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { AgentChoice, PromptAction, RunAction, Step, VerdictAction } from "../workflow/workflow.ts";
@@ -20,7 +21,7 @@ import type { StepEnd } from "./sequence.ts";
 import { TurnRunner } from "./turns.ts";
 
 /** A command has no sign of life to watch, so it always has a limit. */
-const COMMAND_TIMEOUT_MS = HOUR_MS;
+export const COMMAND_TIMEOUT_MS = HOUR_MS;
 
 export interface StepContext {
   readonly run: Run;
@@ -142,11 +143,18 @@ export async function runCheck(context: StepContext, step: Step, script: Templat
   const names = { event: step.name, name: script.text.trim() };
   const began = performance.now();
   run.emit({ type: "hook_started", ...names });
-  const end = await workspace.withoutCommitting(() => runCommand(context, step, script));
-  if (!("output" in end)) return end;
-  const result = { failure: end.kind === "succeeded" ? null : "failed", output: end.output };
-  run.emit({ type: "hook_finished", ...names, ...result, duration_ms: Math.round(performance.now() - began) });
-  return end;
+  return workspace.withoutCommitting(() =>
+    runCommand(context, step, script, (result) => {
+      const duration_ms = Math.round(performance.now() - began);
+      run.emit({
+        type: "hook_finished",
+        ...names,
+        failure: result.failure,
+        output: printedBy(result).trimEnd(),
+        duration_ms,
+      });
+    }),
+  );
 }
 
 function commandStep(context: StepContext, step: Step, { script, commits }: RunAction): Promise<StepEnd> {
@@ -154,7 +162,12 @@ function commandStep(context: StepContext, step: Step, { script, commits }: RunA
   return commits ? committing(context, step, work) : context.workspace.withoutCommitting(work);
 }
 
-async function runCommand({ run, workspace }: StepContext, step: Step, script: Template): Promise<StepEnd> {
+async function runCommand(
+  { run, workspace }: StepContext,
+  step: Step,
+  script: Template,
+  onExit?: (result: CommandResult) => void,
+): Promise<StepEnd> {
   const { signal } = run;
   const unconfined = step.action.kind === "run" && step.action.unconfined === true;
   const command = { step: step.name, script, scope: scopeOf(run), cwd: workspace.ref.path, unconfined, signal };
@@ -164,6 +177,7 @@ async function runCommand({ run, workspace }: StepContext, step: Step, script: T
   const { exitCode: exit_code, failure, timedOut: timed_out, stderr } = result;
   const stdout = result.stdout.trimEnd();
   run.emit({ type: "command_finished", step: step.name, exit_code, failure, timed_out, stdout, stderr });
+  onExit?.(result);
   const noteVerified = (why: string | null): void =>
     verified === null ? undefined : run.emit({ type: "work_verified", commit: verified, failure: why });
   if (failure === null) {

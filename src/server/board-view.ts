@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { warningsInForce } from "../daemon/warnings.ts";
 import { pauseReportOf } from "../model/pause.ts";
 import { isError } from "../model/problem.ts";
-import { clip } from "../model/text.ts";
+import { firstAndLastLine } from "../model/text.ts";
 import { iso, startOfDay } from "../model/time.ts";
 import type { BoardView, Card, DailyLimit, Lane, LaneName, SearchResults } from "./api/board.ts";
 import { cardOf } from "./card-view.ts";
@@ -49,7 +49,7 @@ export function boardView(snapshot: DaemonSnapshot, limit: number): Omit<BoardVi
     problems: { errors, warnings: problems.length - errors },
     paused_until: pausedUntil > now ? iso(pausedUntil) : null,
     paused: pauses.map(pauseReportOf),
-    warnings: warnings.map(({ at, message }) => ({ at: iso(at), message: clip(message, SUMMARY_LENGTH) })),
+    warnings: warnings.map(({ at, message }) => ({ at: iso(at), message: firstAndLastLine(message, SUMMARY_LENGTH) })),
   };
 }
 
@@ -74,7 +74,7 @@ function pageOfLane(snapshot: DaemonSnapshot, name: LaneName, issues: IndexedIss
 
 function briefCard(snapshot: DaemonSnapshot, { issue, updatedAt }: IndexedIssue): Card {
   const card = cardOf(snapshot, snapshot.store.journal.recordOrNew(issue), updatedAt);
-  return { ...card, detail: card.detail && clip(card.detail, SUMMARY_LENGTH) };
+  return { ...card, detail: card.detail && firstAndLastLine(card.detail, SUMMARY_LENGTH) };
 }
 
 function dailyLimitsOf({ workflow: { budget }, spentToday, now }: DaemonSnapshot): DailyLimit[] {

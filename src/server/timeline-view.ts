@@ -1,17 +1,19 @@
-import type { RostrumEvent } from "../model/event.ts";
+import type { EventType, RostrumEvent } from "../model/event.ts";
 import { eventTypesWhere } from "../model/event-table.ts";
-import { describeLandingEvent } from "../model/landing.ts";
 import { describeRefusal } from "../model/refused-host.ts";
-import { clip } from "../model/text.ts";
-import { iso } from "../model/time.ts";
+import { clip, firstAndLastLine } from "../model/text.ts";
+import type { HistoryQueries } from "../store/history-queries.ts";
 import type { Store } from "../store/store.ts";
-import type { Attempt, TimelineEntry, TimelineView } from "./api/timeline.ts";
+import type { Attempt, EntryTexts, TimelineEntry, TimelineView } from "./api/timeline.ts";
+import { entryFieldsOf } from "./timeline-fields.ts";
+import { type CutOff, isObserver, TimelineTree } from "./timeline-tree.ts";
 
 export const SUMMARY_LENGTH = 300;
 
-/** The start of an event's main text; empty if it has none. */
+/** An event's main text in brief; empty if it has none. */
 export function summarizeEvent(event: RostrumEvent): string {
-  return clip(mainTextOf(event), SUMMARY_LENGTH);
+  const mayQuoteOutput = event.type === "warning" || "error" in event || "reason" in event;
+  return (mayQuoteOutput ? firstAndLastLine : clip)(mainTextOf(event), SUMMARY_LENGTH);
 }
 
 function mainTextOf(event: RostrumEvent): string {
@@ -23,156 +25,94 @@ function mainTextOf(event: RostrumEvent): string {
   return ("error" in event && event.error) || ("reason" in event && event.reason) || "";
 }
 
-const MAX_EVENTS = 600;
-const LONGEST_TEXT = 8000;
+const PAGE_EVENTS = 600;
 
-const SHOWN = eventTypesWhere(({ shown }) => shown.includes("timeline"));
+const SHOWN: readonly EventType[] = [...eventTypesWhere(({ shown }) => shown.includes("timeline")), "command_finished"];
 
-/**
- * The fields that one event gives an entry. A step, a turn or a hook takes two events: one begins it, and one ends it.
- */
-type EntryFields = Pick<TimelineEntry, "kind" | "name"> & Partial<TimelineEntry>;
+/** The last event of each group before a page tells which attempt, step and turn the page begins in. */
+const LEADING: readonly (readonly EventType[])[] = [
+  ["attempt_started"],
+  ["step_started", "step_finished", "run_finished"],
+  ["command_finished"],
+  ["turn_started", "turn_finished", "run_finished"],
+];
 
-export function timelineView({ dashboard }: Store, issueId: string): TimelineView {
-  const events = dashboard.recentEvents(issueId, SHOWN, MAX_EVENTS);
-  return { attempts: attemptsOf(events), truncated: events.length === MAX_EVENTS };
+/** The first event of each type after a page tells how the step and the turn that it leaves open went on. */
+const TRAILING = [...new Set(LEADING.flat())];
+
+export interface TimelineRequest {
+  /** Only entries that began before this `seq`. */
+  readonly before?: number;
+  /** When this daemon started. No observer of an earlier one is running still. */
+  readonly startedAt?: number;
 }
 
-function attemptsOf(events: readonly RostrumEvent[]): Attempt[] {
-  const attempts: Attempt[] = [];
-  let open: TimelineEntry[] = [];
-  for (const event of events) {
-    const position = { seq: event.seq, at: iso(event.at) };
-    if (event.type === "attempt_started") {
-      attempts.push({ ...position, number: event.attempt, reason: clipped(event.reason), entries: [] });
-    }
-    if (event.type === "run_finished") {
-      // An observer may outlast its run, and still ends its own entry.
-      for (const entry of open) {
-        entry.status = "interrupted";
-        entry.duration_ms = Math.min(event.at - Date.parse(entry.at), event.duration_ms);
-      }
-      open = open.filter(({ kind }) => kind === "hook");
-    }
-    const fields = entryFieldsOf(event);
-    if (fields === undefined) continue;
-    const clippedFields = { ...fields, detail: clipped(fields.detail), output: clipped(fields.output) };
-    const ends = fields.duration_ms !== undefined;
-    const begun = ends ? open.findLast(({ kind, name }) => kind === fields.kind && name === fields.name) : undefined;
-    if (begun) {
-      Object.assign(begun, clippedFields);
-      open = open.filter((entry) => entry !== begun);
-      continue;
-    }
-    const entry = {
-      ...position,
-      status: null,
-      duration_ms: null,
-      tokens: null,
-      has_prompt: false,
-      entries: [],
-      ...clippedFields,
-    };
-    if (attempts.length === 0) attempts.push({ ...position, number: null, reason: null, entries: [] });
-    (open.findLast(({ kind }) => kind === "step") ?? attempts.at(-1))?.entries.push(entry);
-    if (entry.status === "running") open.push(entry);
+/** One page. An entry is on the page that has its first event, and is whole there even if it ends on a later one. */
+export function timelineView(
+  store: Store,
+  issueId: string,
+  { before, startedAt = 0 }: TimelineRequest = {},
+): TimelineView {
+  const { history, journal } = store;
+  const { events, earlier } = pageOf(history.before(issueId, SHOWN, before, PAGE_EVENTS + 1));
+  const tree = new TimelineTree();
+  const leading = earlier === null ? [] : LEADING.flatMap((types) => history.before(issueId, types, earlier));
+  for (const event of [...inOrder(leading), ...events]) tree.add(event);
+
+  const last = events.at(-1)?.seq;
+  if (before !== undefined && last !== undefined) {
+    const hooks = tree.open.filter(({ kind }) => kind === "hook");
+    const trailing = [
+      ...TRAILING.flatMap((type) => history.next(issueId, type, last) ?? []),
+      ...hooks.flatMap((hook) => history.nextOfHook(issueId, hook, last) ?? []),
+    ];
+    for (const event of inOrder(trailing)) tree.settle(event);
   }
-  return attempts;
+
+  // A run on a cluster outlives the daemon that started it.
+  const inRun = journal.record(issueId)?.standing.kind === "running";
+  tree.cutOffWhere((entry) => Date.parse(entry.at) < startedAt && (!inRun || isObserver(entry)));
+  for (const cutOff of tree.cutOffs) addWhatIsKnown(history, issueId, cutOff);
+  for (const turn of tree.open.filter(({ kind }) => kind === "turn")) turn.tokens = history.tokens(issueId, turn.seq);
+  return { attempts: attemptsFrom(earlier ?? 0, tree.attempts), truncated: earlier !== null, earlier };
 }
 
-function clipped(text: string | null | undefined): string | null {
-  return text?.trim() ? clip(text.trimEnd(), LONGEST_TEXT) : null;
+/** The uncut texts of one event; undefined if the issue has no such event in its timeline. */
+export function entryTexts({ history }: Store, issueId: string, seq: number): EntryTexts | undefined {
+  const [event] = history.before(issueId, SHOWN, seq + 1);
+  const fields = event?.seq === seq ? entryFieldsOf(event) : undefined;
+  return fields && { detail: fields.detail ?? null, output: fields.output ?? null, stderr: fields.stderr ?? null };
 }
 
-function entryFieldsOf(event: RostrumEvent): EntryFields | undefined {
-  switch (event.type) {
-    case "step_started":
-      return { kind: "step", name: event.step, status: "running" };
-    case "step_finished": {
-      const { step: name, status, duration_ms, reason: detail, output } = event;
-      return { kind: "step", name, status, duration_ms, detail, output };
-    }
-    case "turn_started":
-      return { kind: "turn", name: event.agent, status: "running", has_prompt: true };
-    case "turn_finished": {
-      const { agent: name, status, duration_ms, error: detail, usage } = event;
-      return { kind: "turn", name, status, duration_ms, detail, tokens: usage.total_tokens };
-    }
-    case "hook_started":
-      return { kind: "hook", name: event.name, status: "running" };
-    case "hook_finished": {
-      const { name, failure: detail, duration_ms, output } = event;
-      return { kind: "hook", name, status: detail === null ? "succeeded" : "failed", duration_ms, detail, output };
-    }
-    case "verdict":
-      return {
-        kind: "verdict",
-        name: event.step === "create_review" ? event.step : event.agent,
-        status: `${event.decision}ed`,
-        detail: event.notes,
-      };
-    default:
-      return personEntry(event) ?? noteEntry(event);
-  }
+/** A page begins with an attempt, unless that would halve it. */
+function pageOf(found: RostrumEvent[]): { events: RostrumEvent[]; earlier: number | null } {
+  if (found.length <= PAGE_EVENTS) return { events: found, earlier: null };
+  const attempt = found.slice(1, PAGE_EVENTS / 2).findIndex(({ type }) => type === "attempt_started");
+  const events = found.slice(1 + Math.max(0, attempt));
+  return { events, earlier: events[0]?.seq ?? null };
 }
 
-function personEntry(event: RostrumEvent): EntryFields | undefined {
-  const person = (name: string, detail: string | null = null): EntryFields => ({ kind: "person", name, detail });
-  switch (event.type) {
-    case "feedback_given":
-      return person("Notes for the agent", event.text);
-    case "message_queued":
-      return person("Message for the agent", event.text);
-    case "approved":
-      return person(`Approved ${event.step}`);
-    case "rejected":
-      return person(`Rejected ${event.step}, back to ${event.next_step}`);
-    case "stop_requested":
-      return person("Asked it to stop");
-    case "standing_set":
-      return "reason" in event.standing ? person("Set aside", event.standing.reason) : person("Asked for a retry");
-    default:
-      return undefined;
-  }
+function inOrder(events: readonly RostrumEvent[]): RostrumEvent[] {
+  return [...new Map(events.map((event) => [event.seq, event])).values()].sort((a, b) => a.seq - b.seq);
 }
 
-function noteEntry(event: RostrumEvent): EntryFields | undefined {
-  const note = (name: string, detail: string | null = null, status: string | null = null): EntryFields => ({
-    kind: "note",
-    name,
-    detail,
-    status,
-  });
-  switch (event.type) {
-    case "run_finished":
-      return event.status === "awaiting_approval" ? undefined : note("Run ended", event.error, event.status);
-    case "approval_requested":
-      return note(`Asked for approval of ${event.step}`, event.why);
-    case "round_started":
-      return note(`A message came, so the work goes back to ${event.next_step}`);
-    case "committed":
-      return note(`Committed ${event.commit.slice(0, 8)}`);
-    case "tool_denied":
-      return note(`${event.agent} was denied ${event.name}`, event.detail, "denied");
-    case "host_refused":
-      return note("Refused a host", describeRefusal(event.host), "denied");
-    case "template_render_error": {
-      const { message, line, source_line } = event.problem;
-      return note("A template failed", `${message}\n${line} | ${source_line}`, "failed");
-    }
-    case "pull_request_opened":
-      return note("Opened a pull request", event.url);
-    case "workspace_removed":
-      return note("Removed the workspace", event.saved && `Its unsaved work is in ${event.saved}`);
-    case "rework_started":
-      return note("Started over", event.cause);
-    case "warning":
-      return note("Warning", event.message, "warning");
-    default: {
-      const words = describeLandingEvent(event);
-      return words === undefined
-        ? undefined
-        : note(words.charAt(0).toUpperCase() + words.slice(1), "text" in event ? event.text : null);
-    }
-  }
+/** An entry that never ended lasted at least until the last sign of life of the process that began it. */
+function addWhatIsKnown(history: HistoryQueries, issueId: string, { entry, runEnd }: CutOff): void {
+  const began = Date.parse(entry.at);
+  const until = runEnd?.seq ?? history.next(null, "workflow_loaded", entry.seq)?.seq;
+  // Earlier releases gave the run of a crash no `crashed`, and no duration.
+  const orderly = runEnd !== undefined && !runEnd.crashed && runEnd.duration_ms > 0;
+  const ended = orderly ? runEnd.at : history.lastSignOfLife(issueId, entry.seq, until);
+  entry.duration_ms = ended !== undefined && ended > began ? ended - began : null;
+  entry.at_least = !orderly;
+  if (entry.kind === "turn") entry.tokens = history.tokens(issueId, entry.seq, until);
+}
+
+/** Of what began before `seq`, only the attempt and the step that hold later entries stay. */
+function attemptsFrom(seq: number, attempts: readonly Attempt[]): Attempt[] {
+  const kept = <T extends Attempt | TimelineEntry>(items: readonly T[]): T[] =>
+    items
+      .map((item) => ({ ...item, entries: kept(item.entries) }))
+      .filter((item) => item.seq >= seq || item.entries.length > 0);
+  return kept(attempts);
 }

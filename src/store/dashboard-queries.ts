@@ -1,6 +1,7 @@
 import type { EventType, RostrumEvent } from "../model/event.ts";
 import type { IssueBrief, IssueRecord } from "../model/record.ts";
 import type { Database } from "./database.ts";
+import { HistoryQueries } from "./history-queries.ts";
 
 export interface StoredIssue {
   readonly record: IssueRecord;
@@ -45,14 +46,7 @@ export class DashboardQueries {
 
   /** The last `limit` events of these types, oldest first, with prompts left empty. A null issue means the daemon. */
   recentEvents(issueId: string | null, types: readonly EventType[], limit: number): RostrumEvent[] {
-    const ofType = "SELECT seq FROM events WHERE issue_id IS ? AND type = ? ORDER BY seq DESC LIMIT ?";
-    const seqs = types
-      .flatMap((type) => this.#database.all<{ seq: number }>(ofType, issueId, type, limit).map(({ seq }) => seq))
-      .sort((a, b) => b - a)
-      .slice(0, limit);
-    const sql = `SELECT json_set(json_replace(json, '$.prompt', ''), '$.seq', seq) AS json FROM events
-      WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq`;
-    return this.#database.documents(sql, JSON.stringify(seqs));
+    return new HistoryQueries(this.#database).before(issueId, types, undefined, limit);
   }
 
   /** From the hour that begins at or after `since`, oldest first. */

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { digest } from "../model/fingerprint.ts";
 import { DashboardQueries } from "./dashboard-queries.ts";
 import { type BusyPolicy, Database } from "./database.ts";
+import { HistoryQueries } from "./history-queries.ts";
 import { Journal } from "./journal.ts";
 import { LocalIssueTable } from "./local-issue-table.ts";
 import { prepareFolder, STORE_EXTENSION } from "./location.ts";
@@ -23,6 +24,7 @@ export interface Store {
   readonly localIssues: LocalIssueTable;
   readonly schedules: ScheduleTable;
   readonly dashboard: DashboardQueries;
+  readonly history: HistoryQueries;
   readonly reports: ReportQueries;
   transaction<T>(work: () => T): T;
   /**
@@ -59,6 +61,7 @@ export function openStore(file: string, warn: (message: string) => void): Store 
     localIssues: new LocalIssueTable(database),
     schedules: new ScheduleTable(database),
     dashboard: new DashboardQueries(database),
+    history: new HistoryQueries(database),
     reports: new ReportQueries(database),
     transaction: (work) => database.transaction(work),
     waitWithoutLimit: (onFree) => whenBusy.removeLimit(onFree),

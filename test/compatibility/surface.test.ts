@@ -4,7 +4,7 @@ import { createProgram } from "../../src/cli/program.ts";
 import { HOOK_EVENTS, isKnownOperation, samplePayload } from "../../src/hooks/events.ts";
 import { PROVIDERS, providerKeys } from "../../src/http/providers.ts";
 import * as library from "../../src/index.ts";
-import { createApp } from "../../src/server/routes.ts";
+import { createApp } from "../../src/server/routes/app.ts";
 import { describeScope } from "../../src/template/scope.ts";
 import { workflowJsonSchema } from "../../src/workflow/json-schema.ts";
 

@@ -1,11 +1,18 @@
 import { expect, test } from "vitest";
-import { clip, excerpt, fenced, headline, quoted } from "../../src/model/text.ts";
+import { clip, clipMiddle, excerpt, fenced, firstAndLastLine, headline, quoted } from "../../src/model/text.ts";
 
 test("a clipped text keeps to its length, and no character is cut in half", () => {
   expect(clip("abc", 3)).toBe("abc");
   expect(clip("abcd", 3)).toBe("ab…");
   expect(clip("a😀bc", 3)).toBe("a…");
   expect(clip("a😀bc", 4)).toBe("a😀…");
+});
+
+test("a failure that is shortened keeps its end", () => {
+  expect(clipMiddle("0123456789", 10)).toBe("0123456789");
+  expect(clipMiddle("0123456789", 6)).toBe("0…6789");
+  expect(clipMiddle("a😀😀😀😀b", 6)).toBe("a…😀b");
+  expect(firstAndLastLine("it failed:\none\ntwo\n\x1b[31mthe cause\x1b[0m\n", 80)).toBe("it failed: … the cause");
 });
 
 test("an excerpt is one line with no escape sequence", () => {

@@ -1,32 +1,40 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { Fetched } from "../api.ts";
 import { capitalize } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import type { Tone } from "./status.tsx";
+import { useUnfolded } from "./use-unfolded.ts";
 
-const SHORT_LENGTH = 600;
-const SHORT_LINES = 10;
+const EDGE_LENGTH = 300;
+const EDGE_LINES = 5;
+
+interface CollapsibleProps {
+  readonly label: string;
+  /** Names it among all that unfold, so that it stays open. */
+  readonly id?: string;
+  readonly children: ComponentChildren;
+}
 
 /** Content that is rendered only once it is opened, since it may be long or have to be fetched. */
-export function Collapsible({ label, children }: { label: string; children: ComponentChildren }): JSX.Element {
-  const [open, setOpen] = useState(false);
+export function Collapsible({ label, id, children }: CollapsibleProps): JSX.Element {
+  const [open, setOpen] = useUnfolded(id);
   return (
-    <details class="fold" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details class="fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{label}</summary>
       {open && children}
     </details>
   );
 }
 
-/** Users' text as it was written. A long one is cut short, with a button that shows the rest. */
-export function LongText({ text }: { text: string }): JSX.Element {
-  const [whole, setWhole] = useState(false);
-  const start = text.slice(0, SHORT_LENGTH).split("\n", SHORT_LINES).join("\n");
-  if (start === text.trimEnd() || start === text) return <p class="prose">{text}</p>;
+/** Users' text as it was written. Of a long one the middle is folded, since a failure has its cause at the end. */
+export function LongText({ text, id }: { text: string; id?: string }): JSX.Element {
+  const [whole, setWhole] = useUnfolded(id);
+  const start = text.slice(0, EDGE_LENGTH).split("\n", EDGE_LINES).join("\n");
+  const end = text.trimEnd().slice(-EDGE_LENGTH).split("\n").slice(-EDGE_LINES).join("\n");
+  if (start.length + end.length + 1 >= text.trimEnd().length) return <p class="prose">{text}</p>;
   return (
     <p class="prose">
-      {whole ? text : `${start}…`}{" "}
+      {whole ? text : `${start}\n…\n${end}`.replace(/\p{Surrogate}/gu, "")}{" "}
       <button type="button" class="more" aria-expanded={whole} onClick={() => setWhole(!whole)}>
         {whole ? "Show less" : "Show all"}
       </button>

@@ -1,33 +1,42 @@
 import type { JSX } from "preact";
-import type { RostrumEvent } from "../../src/model/event.ts";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { messageOf } from "../../src/model/error.ts";
 import type { IssueView } from "../../src/server/api/issue.ts";
-import type { Attempt, TimelineEntry, TimelineView } from "../../src/server/api/timeline.ts";
-import { issuePath, useLive } from "../api.ts";
-import { Collapsible, Empty, Loaded, LongText } from "../components/content.tsx";
-import { Icon, type IconName } from "../components/icon.tsx";
-import { RelativeTime, statusStyle } from "../components/status.tsx";
-import { compact, duration, timeOfDay } from "../format.ts";
+import type { Attempt, TimelineView } from "../../src/server/api/timeline.ts";
+import { issuePath, request, useLive } from "../api.ts";
+import { Empty, Loaded, Notice } from "../components/content.tsx";
+import { capitalize, duration, timeOfDay } from "../format.ts";
+import { catchUp, joinPages } from "../timeline-pages.ts";
+import { Entries, type Scale } from "./timeline-entries.tsx";
 
-const ICONS: Partial<Record<TimelineEntry["kind"], IconName>> = {
-  turn: "message",
-  hook: "bolt",
-  verdict: "scales",
-  person: "person",
-};
-const KINDS: Partial<Record<TimelineEntry["kind"], string>> = {
-  turn: "Turn of ",
-  hook: "Hook ",
-  verdict: "Verdict of ",
-};
+const MOST_HELD = 20;
+
+/** What has been loaded of the timelines last read, by the issue's path, so that Back finds it all there. */
+const held = new Map<string, TimelineView>();
+
+function hold(path: string, view: TimelineView): TimelineView {
+  const known = held.get(path);
+  const whole = known ? joinPages(known, view) : view;
+  held.delete(path);
+  held.set(path, whole);
+  for (const old of [...held.keys()].slice(0, -MOST_HELD)) held.delete(old);
+  return whole;
+}
+
+function readPage(path: string, before?: number): Promise<TimelineView> {
+  return request(`${path}/timeline${before === undefined ? "" : `?before=${before}`}`);
+}
 
 export function Timeline({ issue }: { issue: IssueView }): JSX.Element {
   const path = issuePath(issue.issue_identifier);
   const fetched = useLive<TimelineView>(`${path}/timeline`, {
     refreshOn: ({ issue_id }) => issue_id === issue.issue_id,
+    read: async () => hold(path, await catchUp(held.get(path), (before) => readPage(path, before))),
   });
+  const { showEarlier, error } = useEarlierPages(path);
   return (
-    <Loaded fetched={fetched}>
-      {({ attempts, truncated }) => {
+    <Loaded fetched={{ ...fetched, data: held.get(path) }}>
+      {({ attempts, earlier }) => {
         if (attempts.length === 0) {
           return (
             <Empty icon="clock" title="Not started yet">
@@ -35,22 +44,31 @@ export function Timeline({ issue }: { issue: IssueView }): JSX.Element {
             </Empty>
           );
         }
-        const longest = Math.max(
-          1,
-          ...attempts.flatMap(({ entries }) => entries.map((entry) => entry.duration_ms ?? 0)),
+        const longest = attempts
+          .flatMap(({ entries }) => entries)
+          .reduce((most, entry) => Math.max(most, entry.duration_ms ?? 0), 1);
+        const more = earlier !== null && (
+          <div class="earlier-entries">
+            {error && <Notice tone="bad" title={`${capitalize(error)}.`} />}
+            <button type="button" class="button" onClick={({ currentTarget }) => showEarlier(earlier, currentTarget)}>
+              Show earlier
+            </button>
+          </div>
         );
+        // The button stands where the entries are missing: within an attempt that began earlier, or after the last.
+        const partial = attempts.find(({ seq }) => seq < (earlier ?? 0));
         return (
           <>
             {attempts.toReversed().map((attempt) => (
               <AttemptPanel
                 key={attempt.seq}
                 attempt={attempt}
-                unnumbered={truncated ? "Earlier" : "Before the first attempt"}
+                more={attempt === partial && more}
                 path={path}
                 longest={longest}
               />
             ))}
-            {truncated && <p class="muted">Earlier work is left out here. The transcript reaches further back.</p>}
+            {!partial && more}
           </>
         );
       }}
@@ -58,91 +76,58 @@ export function Timeline({ issue }: { issue: IssueView }): JSX.Element {
   );
 }
 
-interface Scale {
-  /** The issue's path in the API. */
-  readonly path: string;
-  /** The duration that fills a bar. */
-  readonly longest: number;
+/** Loads a page so that the entry beside the button stays where it is on the screen, and takes the keyboard's focus. */
+function useEarlierPages(path: string): { showEarlier(before: number, button: Element): void; error?: string } {
+  const [result, setResult] = useState<{ error?: string; anchor?: HTMLElement; top?: number }>({});
+  const loading = useRef(false);
+  useLayoutEffect(() => {
+    const { anchor, top = 0 } = result;
+    if (anchor === undefined) return;
+    scrollBy({ top: anchor.getBoundingClientRect().top - top, behavior: "instant" });
+    anchor.tabIndex = -1;
+    anchor.focus({ preventScroll: true });
+  }, [result]);
+
+  const showEarlier = async (before: number, button: Element): Promise<void> => {
+    if (loading.current) return;
+    loading.current = true;
+    const anchor = entryBeside(button);
+    try {
+      hold(path, await readPage(path, before));
+      setResult({ anchor, top: anchor?.getBoundingClientRect().top });
+    } catch (error) {
+      setResult({ error: messageOf(error) });
+    }
+    loading.current = false;
+  };
+  return { showEarlier, error: result.error };
+}
+
+/** Within an attempt, the first entry that holds no others, since earlier ones may be added to a step. */
+function entryBeside(button: Element): HTMLElement | undefined {
+  const within = button.closest(".attempt")?.querySelector<HTMLElement>(".entry:not(:has(.entry))");
+  return within ?? [...document.querySelectorAll<HTMLElement>(".attempt .entry")].at(-1);
 }
 
 function AttemptPanel({
   attempt,
-  unnumbered,
+  more,
   ...scale
-}: Scale & { attempt: Attempt; unnumbered: string }): JSX.Element {
+}: Scale & { attempt: Attempt; more: JSX.Element | false }): JSX.Element {
   const { number, at, entries } = attempt;
   const worked = entries.reduce((sum, entry) => sum + (entry.duration_ms ?? 0), 0);
+  const least = more || entries.some(({ at_least }) => at_least) ? "≥ " : "";
   return (
     <section class="panel attempt">
       <header>
-        <h2>{number === null ? unnumbered : `Attempt ${number}`}</h2>
+        <h2>{number === null ? "Before the first attempt" : `Attempt ${number}`}</h2>
         <span class="muted">
           {timeOfDay(at)}
-          {worked > 0 && !entries.some(({ status }) => status === "running") && ` · ${duration(worked)}`}
+          {worked > 0 && !entries.some(({ status }) => status === "running") && ` · ${least}${duration(worked)}`}
         </span>
       </header>
+      {more}
       <Entries entries={entries} {...scale} />
     </section>
-  );
-}
-
-function Entries({ entries, ...scale }: Scale & { entries: readonly TimelineEntry[] }): JSX.Element {
-  return (
-    <ol class="entries">
-      {entries.map((entry) => (
-        <Row key={entry.seq} entry={entry} {...scale} />
-      ))}
-    </ol>
-  );
-}
-
-function Row({ entry, ...scale }: Scale & { entry: TimelineEntry }): JSX.Element {
-  const { kind, name, status, detail, output, tokens, duration_ms, entries } = entry;
-  const look = status === null ? undefined : statusStyle(status);
-  const usual = status === "succeeded" || status === "completed";
-  const timed = duration_ms !== null && status !== "skipped";
-  // A verdict's notes are also its step's reason and output.
-  const fresh = (text: string | null): boolean => text !== null && !entries.some((inner) => inner.detail === text);
-  return (
-    <li class={`entry entry-${kind} ${look?.tone ?? (kind === "person" ? "active" : "neutral")}`}>
-      <Icon name={status === "running" ? "spinner" : (ICONS[kind] ?? look?.icon ?? "dot")} />
-      <p class="entry-name">
-        <span class="muted">{KINDS[kind]}</span>
-        {name}
-        {look && <span class={usual && kind !== "note" ? "unseen" : "entry-status"}> {look.label.toLowerCase()}</span>}
-        {tokens !== null && <span class="muted"> · {compact(tokens)} tokens</span>}
-      </p>
-      <div class="track">{timed && <div style={{ width: `${(duration_ms / scale.longest) * 100}%` }} />}</div>
-      <span class="entry-time">
-        {status === "running" ? <RelativeTime at={entry.at} as="elapsed" /> : timed && duration(duration_ms)}
-      </span>
-      <div class="entry-body">
-        {detail && fresh(detail) && (
-          <div class="reason">
-            <LongText text={detail} />
-          </div>
-        )}
-        {entry.has_prompt && (
-          <Collapsible label="Exact prompt">
-            <Prompt path={`${scale.path}/events?after=${entry.seq - 1}&before=${entry.seq + 1}&limit=1`} />
-          </Collapsible>
-        )}
-        {entries.length > 0 && <Entries entries={entries} {...scale} />}
-        {fresh(output) && (
-          <Collapsible label="Output">
-            <pre>{output}</pre>
-          </Collapsible>
-        )}
-      </div>
-    </li>
-  );
-}
-
-function Prompt({ path }: { path: string }): JSX.Element {
-  const fetched = useLive<{ events: RostrumEvent[] }>(path, { refreshOn: () => false });
-  return (
-    <Loaded fetched={fetched}>
-      {({ events: [event] }) => <pre>{event?.type === "turn_started" ? event.prompt : "It has expired."}</pre>}
-    </Loaded>
   );
 }

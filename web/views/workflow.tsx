@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import type { Problem } from "../../src/model/problem.ts";
-import type { HookView, StepView, WorkflowView } from "../../src/server/api/workflow.ts";
+import type { HookView, SettingsGroup, StepView, WorkflowView } from "../../src/server/api/workflow.ts";
 import { type Fetched, useLive } from "../api.ts";
 import { Collapsible, Loaded, Notice } from "../components/content.tsx";
 import { Icon } from "../components/icon.tsx";
-import { plural } from "../format.ts";
+import { duration, plural, timeOfDay } from "../format.ts";
 
 const STEP_ICONS = { prompt: "message", verdict: "scales", run: "terminal" } as const;
 /** Of a long line, this much is shown on each side of the problem. */
@@ -18,16 +18,35 @@ export function WorkflowPage(): JSX.Element {
   return <Loaded fetched={useWorkflow()}>{(workflow) => <Workflow {...workflow} />}</Loaded>;
 }
 
+/** For the top of every page: the saved file is not what runs, or it is empty. */
+export function WorkflowBanner({ linked }: { linked: boolean }): JSX.Element | null {
+  const workflow = useWorkflow().data;
+  const empty = workflow?.problems.some(({ code }) => code === "empty_workflow");
+  if (workflow === undefined || !(workflow.refused || empty)) return null;
+  const { file, refused, problems, steps, loaded_at } = workflow;
+  const errors = problems.filter(({ severity }) => severity === "error").length;
+  const title = empty ? `${file} is empty.` : `The workflow file has ${plural(errors, "error")}.`;
+  const loaded = loaded_at ? `, loaded at ${timeOfDay(loaded_at)},` : "";
+  return (
+    <Notice tone={refused ? "bad" : "attention"} title={title}>
+      {refused
+        ? `The file as saved was refused. The last good version${loaded} is still running`
+        : "Every setting has its default, and the default workflow is running"}
+      : {steps.map(({ name }) => name).join(" → ")}. {linked && <a href="#/workflow">See what is wrong</a>}
+    </Notice>
+  );
+}
+
 function Workflow({
   file,
   tracker,
   workspace_mode,
   continuous,
-  refused,
   problems,
   steps,
   hooks,
   agents,
+  settings,
 }: WorkflowView): JSX.Element {
   return (
     <>
@@ -44,11 +63,6 @@ function Workflow({
           </span>
         )}
       </div>
-      {refused && (
-        <Notice tone="bad" title="The file as saved was refused.">
-          The last good version, shown below, keeps running until it is fixed.
-        </Notice>
-      )}
       {problems.length > 0 && (
         <section class="problems" aria-label="Problems">
           {problems.map((problem) => (
@@ -76,18 +90,48 @@ function Workflow({
             <h2>Agents</h2>
             <div class="panel rows">
               {agents.length === 0 && <p class="muted">No step uses an agent.</p>}
-              {agents.map(({ name, kind, model }) => (
-                <p key={name} class="row-head">
-                  <b>{name}</b>
-                  <span class="muted">{model}</span>
-                  <span class="chip">{kind}</span>
-                </p>
+              {agents.map((agent) => (
+                <div key={agent.name}>
+                  <p class="row-head">
+                    <b>{agent.name}</b>
+                    <span class="muted">{agent.model}</span>
+                    <span class="chip">{agent.kind}</span>
+                  </p>
+                  <Settings settings={agent.settings} />
+                </div>
               ))}
             </div>
           </section>
         </div>
       </div>
+      <section class="workflow-settings">
+        <h2>Settings</h2>
+        <div>
+          {settings.map((group) => (
+            <div key={group.title} class="panel">
+              <h3>{group.title}</h3>
+              <Settings settings={group.settings} />
+            </div>
+          ))}
+        </div>
+      </section>
     </>
+  );
+}
+
+function Settings({ settings }: Pick<SettingsGroup, "settings">): JSX.Element | null {
+  if (settings.length === 0) return null;
+  return (
+    <dl class="settings">
+      {settings.map(([key, value]) => (
+        <div key={key}>
+          <dt>
+            <code>{key}</code>
+          </dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 
@@ -157,6 +201,12 @@ function StepNode({ step, row }: { step: StepView; row: number }): JSX.Element {
         )}
       </div>
       {kind === "run" && <pre>{source}</pre>}
+      {step.check && (
+        <>
+          <p class="muted">First this command must pass</p>
+          <pre>{step.check}</pre>
+        </>
+      )}
       {when && (
         <p class="muted">
           Only when <code>{when}</code>
@@ -179,7 +229,18 @@ function StepNode({ step, row }: { step: StepView; row: number }): JSX.Element {
           Skipped if <code>{test}</code>
         </p>
       ))}
+      {step.only_after_work && <p class="muted">Skipped if every step before it was</p>}
+      {step.attachments.length > 0 && <p class="muted">Is given the output of {step.attachments.join(", ")}</p>}
       {on_error === "continue" && <p class="muted">A failure does not stop the run</p>}
+      <p class="muted">
+        {[
+          step.commit ? "Commits its changes" : "Commits nothing",
+          step.timeout_ms !== null && `stopped after ${duration(step.timeout_ms)}`,
+          step.sandboxed !== null && (step.sandboxed ? "in the sandbox" : "outside the sandbox"),
+        ]
+          .filter(Boolean)
+          .join(" · ")}
+      </p>
       {on_reject && (
         <p class="way-back attention">
           <Icon name="back" /> Back to {on_reject} if it {kind === "run" ? "fails" : "rejects"}, for up to{" "}
@@ -187,19 +248,21 @@ function StepNode({ step, row }: { step: StepView; row: number }): JSX.Element {
         </p>
       )}
       {kind !== "run" && (
-        <Collapsible label="Template">
-          <pre>{source}</pre>
+        <Collapsible label="Template" id={`template of ${name}`}>
+          <pre>{source.slice(step.check?.length).trim()}</pre>
         </Collapsible>
       )}
     </div>
   );
 }
 
-function HookRow({ event, class: kind, runs, when, description }: HookView): JSX.Element {
+function HookRow(hook: HookView): JSX.Element {
+  const { name, event, class: kind, runs, when, description, sandboxed, source } = hook;
   return (
     <div>
       <p class="row-head">
-        <b>{event}</b>
+        <b>{name}</b>
+        {name !== event && <span class="muted">on {event}</span>}
         <span class="chip">{kind}</span>
       </p>
       <pre>{runs.trim()}</pre>
@@ -208,7 +271,18 @@ function HookRow({ event, class: kind, runs, when, description }: HookView): JSX
           Only when <code>{when}</code>
         </p>
       )}
+      {hook.continue_on_error && (
+        <p class="muted">
+          A failure does not stop the run (<code>continue_on_error</code>)
+        </p>
+      )}
+      {sandboxed !== null && <p class="muted">Runs {sandboxed ? "in" : "outside"} the sandbox</p>}
       <p class="muted">{description}</p>
+      {source && (
+        <Collapsible label="Template" id={`template of hook ${name}`}>
+          <pre>{source}</pre>
+        </Collapsible>
+      )}
     </div>
   );
 }

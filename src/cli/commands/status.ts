@@ -3,6 +3,7 @@ import { type Cost, describeCost } from "../../model/cost.ts";
 import { landingReportOf } from "../../model/landing.ts";
 import { isError, type Problem } from "../../model/problem.ts";
 import { describeAttempts, type IssueRecord, type RunStatus, type Standing } from "../../model/record.ts";
+import { firstAndLastLine } from "../../model/text.ts";
 import { iso } from "../../model/time.ts";
 import { describeWait } from "../../scheduler/wait-reasons.ts";
 import { describeLanding } from "../../scheduler/watching.ts";
@@ -111,7 +112,7 @@ function cells(row: Row & Cost): string[] {
     duration(duration_ms),
     count(usage.total_tokens),
     attempts === 0 && row.cost_usd === null && usage.total_tokens === null ? "-" : describeCost(row),
-    oneLine(row.detail, 140),
+    oneLine(firstAndLastLine(row.detail, 140), 140),
   ];
 }
 

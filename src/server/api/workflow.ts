@@ -17,6 +17,18 @@ export interface StepView {
   readonly on_error: "fail" | "continue";
   readonly on_reject: string | null;
   readonly max_rounds: number;
+  /** The command that must pass before a verdict's reviewer is asked. `source` begins with it. */
+  readonly check: string | null;
+  /** Null for a prompt or a verdict that has no limit of its own. */
+  readonly timeout_ms: number | null;
+  /** What it changes is committed. */
+  readonly commit: boolean;
+  /** Null if the workflow has no sandbox. */
+  readonly sandboxed: boolean | null;
+  /** The earlier steps whose output is added to its prompt. */
+  readonly attachments: readonly string[];
+  /** It is skipped if every step before it was. */
+  readonly only_after_work: boolean;
 }
 
 export interface HookView {
@@ -26,6 +38,26 @@ export interface HookView {
   readonly when: string | null;
   /** What it runs with, and where that choice came from. */
   readonly description: string;
+  /** Its event, unless it was given a name. */
+  readonly name: string;
+  readonly continue_on_error: boolean;
+  /** Null if the workflow has no sandbox. */
+  readonly sandboxed: boolean | null;
+  /** For a skill, what its agent is asked. */
+  readonly source: string | null;
+}
+
+/** The settings in force under one heading, defaults included. Each is its key in the file, and its value in words. */
+export interface SettingsGroup {
+  readonly title: string;
+  readonly settings: readonly (readonly [key: string, value: string])[];
+}
+
+export interface AgentView {
+  readonly name: string;
+  readonly kind: string;
+  readonly model: string | null;
+  readonly settings: SettingsGroup["settings"];
 }
 
 export interface WorkflowView {
@@ -39,5 +71,8 @@ export interface WorkflowView {
   readonly problems: readonly Problem[];
   readonly steps: readonly StepView[];
   readonly hooks: readonly HookView[];
-  readonly agents: readonly { readonly name: string; readonly kind: string; readonly model: string | null }[];
+  readonly agents: readonly AgentView[];
+  readonly settings: readonly SettingsGroup[];
+  /** When the version that is running was loaded. */
+  readonly loaded_at: string | null;
 }
