@@ -16,6 +16,9 @@ const TURNING_POINTS: readonly EventType[] = [
   "rework_started",
   "issue_held",
   "accepted",
+  // So that a message or a comment that is sent again after a lost answer is not given twice.
+  "message_queued",
+  "feedback_given",
 ];
 
 /** An agent's progress within a run, and Rostrum's own moves in the tracker, leave it as it is. */

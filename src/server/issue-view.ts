@@ -3,30 +3,15 @@ import { normalizeName } from "../model/issue.ts";
 import type { IssueRecord, Progress } from "../model/record.ts";
 import { iso, MINUTE_MS } from "../model/time.ts";
 import type { Budget } from "../workflow/workflow.ts";
-import type { Status } from "./api/board.ts";
-import type { Action, BudgetUse, IssueView } from "./api/issue.ts";
 import { cardOf, lastSeenIssue } from "./card-view.ts";
+import { actionsOf, localActionsOf } from "./allowed-actions.ts";
+import type { BudgetUse, IssueView } from "./api/issue.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
-import { versionOf } from "./issue-version.ts";
+import { draftReviewOf } from "./draft-review.ts";
 import { retryRow, runningRow } from "./state-view.ts";
 import { summarizeEvent } from "./timeline-view.ts";
 
 const RECENT_EVENTS = 20;
-
-const REWORK: readonly Action[] = ["retry", "reject", "say"];
-const ALLOWED_ACTIONS: Readonly<Record<Status, readonly Action[]>> = {
-  running: ["say", "stop"],
-  waiting: ["say", "stop"],
-  retrying: ["retry", "say", "stop"],
-  awaiting_approval: ["approve", "reject", "say", "stop"],
-  complete: REWORK,
-  parked: REWORK,
-  broken: REWORK,
-  skipped: REWORK,
-  stopped: REWORK,
-  draft: [],
-  inactive: [],
-};
 
 /** A remote tracker is not asked: a request that needs no token must not use up its rate limit. */
 export function recordNamed({ store, scheduler }: DaemonSnapshot, identifier: string): IssueRecord {
@@ -39,19 +24,19 @@ export function recordNamed({ store, scheduler }: DaemonSnapshot, identifier: st
   throw new RostrumError("issue_not_found", `Rostrum knows no issue ${identifier}`);
 }
 
-/** The fields that Symphony specifies, and what the issue's page adds to it. */
-export function issueView(snapshot: DaemonSnapshot, record: IssueRecord): IssueView {
+/** The fields that Symphony specifies, and what the issue's page adds to it. `reviewing` is of `create_review`. */
+export function issueView(snapshot: DaemonSnapshot, record: IssueRecord, reviewing: boolean): Omit<IssueView, "version" | "pending_step"> {
   const { store, workflow } = snapshot;
   const { issue, workspace, attempts } = record;
   const events = store.journal.eventsBefore(Number.MAX_SAFE_INTEGER, issue.id, RECENT_EVENTS);
   const seen = lastSeenIssue(snapshot, issue.id);
   const card = cardOf(snapshot, record, events.at(-1)?.at ?? null);
+  const review = card.status === "draft" ? draftReviewOf(store, record, reviewing) : null;
   const retry = retryRow(record);
   const retries = retry?.attempt ?? Math.max(0, attempts - 1);
   const log = { label: "latest", path: null, url: `/api/v1/${encodeURIComponent(issue.identifier)}/events` };
   return {
     ...card,
-    version: versionOf(snapshot, issue),
     workspace: {
       path: workspace && !workspace.removed ? workspace.path : null,
       branch: workspace?.branch ?? null,
@@ -68,7 +53,10 @@ export function issueView(snapshot: DaemonSnapshot, record: IssueRecord): IssueV
     labels: seen?.labels ?? [],
     pull_request: record.pull_request,
     budget: budgetUseOf(workflow.budget, record.progress),
-    actions: ALLOWED_ACTIONS[card.status],
+    actions: actionsOf(card, workflow),
+    local_actions: localActionsOf(card, workflow, review),
+    priority: seen?.priority ?? null,
+    review,
     queued_messages: record.messages,
     comments: store.localIssues.comments(issue.id),
   };

@@ -13,6 +13,7 @@ import { LiveStats } from "./daemon-snapshot.ts";
 import { EventStreams } from "./event-stream.ts";
 import { DENY_ALL_POLICY, errorResponse } from "./http.ts";
 import { IssueIndex } from "./issue-index.ts";
+import { LocalIssueRequests } from "./local-issue-requests.ts";
 import { Metrics } from "./metrics.ts";
 import { createApp } from "./routes/app.ts";
 import { Webhook } from "./webhook.ts";
@@ -54,6 +55,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
   const metrics = new Metrics();
   const streams = new EventStreams(journal, STALLED_READER_MS);
   const tasks = new BackgroundTasks(env);
+  const localIssues = new LocalIssueRequests(env);
   const warn = (error: unknown): void => coordinator.warn(null, `the dashboard's server: ${messageOf(error)}`);
   const unsubscribe = journal.subscribe((event) => {
     // This runs inside a run's own write, which must not fail for the dashboard's sake.
@@ -71,6 +73,8 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
     access,
     tasks,
     changes: new ChangeReader(tasks),
+    localIssues,
+    env,
     metrics,
     streams,
     webhook: new Webhook(
@@ -103,7 +107,7 @@ export async function startServer(coordinator: Coordinator, wanted: Address, env
       unsubscribe();
       http.close();
       http.closeAllConnections();
-      await tasks.end();
+      await Promise.all([tasks.end(), localIssues.end()]);
     },
   };
 }

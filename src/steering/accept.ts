@@ -14,14 +14,23 @@ export interface Acceptance {
   readonly commit: string | null;
 }
 
-/** A person's yes to finished work: to the commit `seen` or, without it, to the work as it is now. */
-export async function accept(sources: LandingSources, issue: IssueBrief, seen?: string): Promise<Acceptance> {
+/** What the person has looked at. */
+interface Seen {
+  /** Without it, the work is accepted as it is now. */
+  readonly commit?: string;
+  /** Runs in the transaction that stores the effect, and throws to refuse. */
+  readonly precondition?: () => void;
+}
+
+/** A person's yes to finished work. */
+export async function accept(sources: LandingSources, issue: IssueBrief, seen: Seen = {}): Promise<Acceptance> {
   const { store, tracker, workflow } = sources.context;
   const name = issue.identifier;
   const refuse = (why: string): never => {
     throw new RostrumError("not_steerable", `${name} ${why}`);
   };
   const finished = (): IssueRecord => {
+    seen.precondition?.();
     const record = store.journal.recordOrNew(issue);
     const { kind } = record.standing;
     if (kind === "awaiting_approval") refuse("has a step that waits for `rostrum approve`");
@@ -36,10 +45,18 @@ export async function accept(sources: LandingSources, issue: IssueBrief, seen?: 
   if (state !== "open") {
     const why = state === "merged" ? "is merged already" : "has nothing to merge";
     if (!(tracker instanceof LocalTracker)) return refuse(why);
-    const closed = tracker.update(issue.id, { state: workflow.tracker.transitions.merged ?? DONE_STATE });
+    const closed = store.transaction(() => {
+      finished();
+      return tracker.update(issue.id, { state: workflow.tracker.transitions.merged ?? DONE_STATE });
+    });
     return { message: `${name} ${why}, and is now ${closed.state}`, commit: null };
   }
-  const commit = seen ?? (await headOf(sources, record)) ?? refuse("no longer has its branch or its pull request");
+  // A commit that Rostrum knows as the head needs no forge, which may be down. Landing checks it again before a merge.
+  const known = seen.commit !== undefined && seen.commit === record.landing?.head ? seen.commit : undefined;
+  const commit = known ?? (await headOf(sources, record)) ?? refuse("no longer has its branch or its pull request");
+  if (seen.commit !== undefined && seen.commit !== commit) {
+    throw new RostrumError("stale", `${name} is now at ${short(commit)}, not ${short(seen.commit)}; look at it first`);
+  }
   store.transaction(() => {
     if (finished().attempts !== record.attempts) refuse("has just been worked on again; look at it first");
     store.journal.append(issue, { type: "accepted", commit });

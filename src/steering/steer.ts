@@ -1,6 +1,7 @@
 import { makePendingWrites } from "../daemon/sync-tracker.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost, workspaceConfigOf } from "../machine/host.ts";
+import { unlessAborted } from "../model/async.ts";
 import type { Issue } from "../model/issue.ts";
 import type { IssueBrief, Reviewed } from "../model/record.ts";
 import { isLocked } from "../store/lock.ts";
@@ -10,6 +11,9 @@ import { deliveredCommitOf, workIn } from "../workspace/diff.ts";
 import { effectOf, type Steering } from "./effect.ts";
 
 export type { Steering };
+
+/** A person is waiting, and every action can be stored without the tracker's answer. */
+const TRACKER_WAIT_MS = 5000;
 
 /**
  * Does what a person asks, and says what was done. It stores events, so it works the same with or without a daemon.
@@ -28,10 +32,7 @@ export async function steer(
   const atOnce = action === "say" || (action === "stop" && store.journal.record(brief.id)?.standing.kind === "running");
   const mustOpen = action === "reject" || action === "retry";
   const opened = atOnce ? undefined : await (mustOpen ? context() : context().catch(() => undefined));
-  const issue = await opened?.tracker.byIds([brief.id]).then(
-    ([found]) => found ?? null,
-    () => undefined,
-  );
+  const issue = opened && (await unlessLate(opened.tracker.byIds([brief.id]).then(([found]) => found ?? null)));
   const asked =
     opened && steering.action === "reject"
       ? { ...steering, reviewed: steering.reviewed ?? (await workAsItIs(opened, brief)) }
@@ -64,9 +65,14 @@ async function obstacleAfterWrites(
   before: Issue | null | undefined,
 ): Promise<string | undefined> {
   if (before === undefined) return "the tracker cannot be read; Rostrum goes on when it can";
-  const after = await makePendingWrites(context, id, Number.POSITIVE_INFINITY).catch(() => undefined);
+  const after = await unlessLate(makePendingWrites(context, id, Number.POSITIVE_INFINITY));
   if (context.store.journal.record(id)?.pending_writes?.some(({ write }) => write.kind === "reopen")) {
     return "it could not be moved back to an active state; Rostrum keeps trying, and `rostrum logs` has the cause";
   }
   return whyIneligible(after ?? before, context.workflow.tracker);
+}
+
+/** Undefined if the tracker fails, or does not answer in time. */
+function unlessLate<T>(answer: Promise<T>): Promise<T | undefined> {
+  return unlessAborted(answer, AbortSignal.timeout(TRACKER_WAIT_MS)).catch(() => undefined);
 }

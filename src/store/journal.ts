@@ -35,6 +35,11 @@ export class Journal {
     for (const secret of secrets) this.#secrets.add(secret);
   }
 
+  /** For what is shown without being stored. */
+  withoutSecrets<T extends object>(value: T): T {
+    return JSON.parse(serializeWithout(this.#secrets, value));
+  }
+
   append(issue: IssueBrief | null, event: EventPayload): void {
     this.appendAll([{ issue, event, at: Date.now() }]);
   }

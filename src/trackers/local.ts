@@ -13,14 +13,15 @@ import { SCHEDULE_AUTHOR, type TrackerSettings } from "./settings.ts";
 import { type IssueComment, type IssueCreator, linkToIssue, type Tracker } from "./tracker.ts";
 
 export type IssueDraft = Pick<Issue, "title"> &
-  Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url">> & {
+  Partial<Pick<Issue, "description" | "labels" | "priority" | "state" | "author" | "url" | "native_ref">> & {
     /** The identifiers of all its blockers. */
     readonly blockedBy?: readonly string[];
   };
 
 export const DRAFT_STATE = "Draft";
 export const DONE_STATE = "Done";
-const STATES = [DRAFT_STATE, "Todo", "In Progress", "Review", DONE_STATE, "Canceled"];
+export const CANCELED_STATE = "Canceled";
+const STATES = [DRAFT_STATE, "Todo", "In Progress", "Review", DONE_STATE, CANCELED_STATE];
 const TITLE_LENGTH = 1000;
 
 /** Issues kept in the store. Each change is also an event, which is how a running daemon learns of it. */

@@ -16,7 +16,7 @@ export function whyIneligible(issue: Issue | null, tracker: TrackerSettings): st
   if (missing.length > 0) return `it lacks the required label ${missing.join(", ")}`;
   const excluded = tracker.excludedLabels.filter((label) => issue.labels.includes(label));
   if (excluded.length > 0) return `it has the excluded label ${excluded.join(", ")}`;
-  if (tracker.allowedAuthors && (issue.author === null || !includesName(tracker.allowedAuthors, issue.author))) {
+  if (!hasAllowedAuthor(issue, tracker)) {
     return `its author, ${issue.author ?? "who is unknown"}, is not in \`allowed_authors\``;
   }
   if (issue.dispatchable) return undefined;
@@ -24,6 +24,14 @@ export function whyIneligible(issue: Issue | null, tracker: TrackerSettings): st
   return blockers.length > 0
     ? `it is blocked by ${blockers.map(({ identifier, id }) => identifier ?? id ?? "an issue that the tracker does not name").join(", ")}`
     : whyNotDispatchable(issue, tracker);
+}
+
+/** The `native_ref` of a local issue that was made with the server's token. An agent's issue inherits only the author. */
+export const BY_OPERATOR = { by_operator: true } as const;
+
+function hasAllowedAuthor({ author, native_ref }: Issue, { kind, allowedAuthors }: TrackerSettings): boolean {
+  if (allowedAuthors === null || (kind === "local" && native_ref?.by_operator === true)) return true;
+  return author !== null && includesName(allowedAuthors, author);
 }
 
 /** Besides a blocker, each tracker has its own reason to set `dispatchable` to false. */

@@ -1,98 +1,97 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
-import type { Action, IssueView } from "../../src/server/api/issue.ts";
-import { issuePath, request } from "../api.ts";
+import type { Action, IssueView, LocalAction } from "../../src/server/api/issue.ts";
 import { Notice } from "../components/content.tsx";
-import { FormDialog } from "../components/form-dialog.tsx";
 import { Icon, type IconName } from "../components/icon.tsx";
 import { capitalize } from "../format.ts";
+import { act, useSettled } from "../use-action.ts";
+import { ActionForm, type Form, formFor } from "./action-form.tsx";
 
 const OUTCOME_MS = 8000;
 
-const BUTTONS: Readonly<Record<Action, readonly [label: string, IconName]>> = {
+type AnyAction = Action | LocalAction;
+
+const BUTTONS: Readonly<Record<AnyAction, readonly [label: string, IconName]>> = {
+  accept: ["Accept", "check"],
   approve: ["Approve", "check"],
   reject: ["Reject…", "back"],
   say: ["Message…", "message"],
   stop: ["Stop", "stop"],
   retry: ["Retry", "retry"],
+  review: ["Review again", "scales"],
+  admit: ["Let it through", "check"],
+  reopen: ["Reopen", "retry"],
+  edit: ["Edit…", "pencil"],
+  comment: ["Comment…", "message"],
+  cancel: ["Cancel issue…", "cross"],
 };
 
-const FORMS = {
-  reject: {
-    title: "Reject with notes",
-    field: "notes",
-    label: "Notes",
-    hint: "The work goes back to the agent, with these notes in its prompt. If no earlier step can answer them, the issue is parked.",
-    submit: "Send back",
-  },
-  say: {
-    title: "Message the agent",
-    field: "text",
-    label: "Message",
-    hint: "It becomes the agent's next turn. A turn that is under way is not interrupted.",
-    submit: "Queue message",
-  },
-} as const;
+/** These concern the issue itself rather than its work, and have a quieter row of their own. */
+const QUIET: readonly AnyAction[] = ["edit", "comment", "cancel"];
 
-export function IssueActions({ issue }: { issue: IssueView }): JSX.Element {
-  const [writing, setWriting] = useState<keyof typeof FORMS>();
+export interface Steering {
+  readonly buttons: JSX.Element;
+  readonly quietButtons: JSX.Element;
+  /** What the last action did, and the form that is open. */
+  readonly feedback: JSX.Element;
+}
+
+export function useSteering(issue: IssueView): Steering {
+  const [form, setForm] = useState<Form>();
+  const [sending, setSending] = useState(false);
   const [outcome, setOutcome] = useState<{ tone: "good" | "bad"; text: string }>();
-  const buttons = useRef<HTMLDivElement>(null);
+  const [done, setDone] = useState(0);
+  const main = useRef<HTMLDivElement>(null);
+  const actions = [...issue.actions, ...issue.local_actions];
+  const commit = issue.landing?.head ?? undefined;
+  const ready = useSettled([issue.version, commit, actions, done].join()) && !sending;
   useEffect(() => {
     const timer = outcome?.tone === "good" ? setTimeout(() => setOutcome(undefined), OUTCOME_MS) : undefined;
     return () => clearTimeout(timer);
   }, [outcome]);
 
-  async function send(action: Action, body: object): Promise<void> {
-    const { message } = await request<{ message: string }>(`${issuePath(issue.issue_identifier)}/${action}`, body);
-    setOutcome({ tone: "good", text: message });
+  function report(text: string): void {
+    setOutcome({ tone: "good", text });
+    setDone(done + 1);
   }
 
-  function press(action: Action): void {
+  function press(action: AnyAction): void {
+    if (!ready) return;
     // The button may be gone once it has had its effect, and the keyboard must not lose its place.
-    if (action !== "say") buttons.current?.focus();
-    if (action === "reject" || action === "say") return setWriting(action);
-    const step = issue.steps.find(({ status }) => status === "awaiting_approval")?.name;
-    send(action, { step }).catch((error: unknown) => setOutcome({ tone: "bad", text: messageOf(error) }));
+    if (action !== "say" && action !== "edit" && action !== "comment") main.current?.focus();
+    const asked = formFor(action, issue);
+    if (asked) return setForm(asked);
+    setSending(true);
+    act(issue, action, action === "accept" ? { commit } : {})
+      .then(report, (error: unknown) => setOutcome({ tone: "bad", text: messageOf(error) }))
+      .finally(() => setSending(false));
   }
 
   const stuck = issue.status === "parked" || issue.status === "broken";
-  const form = writing && FORMS[writing];
-  return (
-    <>
-      <div class="buttons" ref={buttons} tabIndex={-1}>
-        {issue.actions.map((action) => {
-          const [label, icon] = BUTTONS[action];
-          const primary = action === "approve" || (action === "retry" && stuck);
-          return (
-            <button
-              key={action}
-              type="button"
-              class={`button ${primary ? "primary" : ""}`}
-              onClick={() => press(action)}
-            >
-              <Icon name={icon} /> {label}
-            </button>
-          );
-        })}
+  const button = (action: AnyAction): JSX.Element => {
+    const [label, icon] = BUTTONS[action];
+    const primary = action === "approve" || action === "accept" || (action === "retry" && stuck);
+    const look = primary ? "primary" : QUIET.includes(action) ? "quiet" : "";
+    return (
+      <button key={action} type="button" class={`button ${look}`} aria-disabled={!ready} onClick={() => press(action)}>
+        <Icon name={icon} /> {label}
+        {action === "retry" && issue.status === "complete" && "…"}
+      </button>
+    );
+  };
+  return {
+    buttons: (
+      <div class="buttons" ref={main} tabIndex={-1}>
+        {actions.filter((action) => !QUIET.includes(action)).map(button)}
       </div>
-      {outcome && <Notice tone={outcome.tone} title={`${capitalize(outcome.text)}.`} />}
-      {writing && form && (
-        <FormDialog
-          title={form.title}
-          submit={form.submit}
-          busy="Sending…"
-          onSubmit={(field) => send(writing, { [form.field]: field("words") })}
-          onClose={() => setWriting(undefined)}
-        >
-          <p class="muted hint">{form.hint}</p>
-          <label>
-            {form.label}
-            <textarea name="words" rows={6} required />
-          </label>
-        </FormDialog>
-      )}
-    </>
-  );
+    ),
+    quietButtons: <div class="buttons">{actions.filter((action) => QUIET.includes(action)).map(button)}</div>,
+    feedback: (
+      <>
+        {outcome && <Notice tone={outcome.tone} title={`${capitalize(outcome.text)}.`} />}
+        {form && <ActionForm form={form} version={issue.version} onDone={report} onClose={() => setForm(undefined)} />}
+      </>
+    ),
+  };
 }

@@ -2,14 +2,12 @@ import type { JSX } from "preact";
 import type { BudgetUse, IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Collapsible, Empty, ExternalLink, Loaded, LongText } from "../components/content.tsx";
-import { Status, StepBar, statusStyle, Timing } from "../components/status.tsx";
 import { capitalize, coarseDuration, compact, dollars, timeOfDay } from "../format.ts";
 import { issueLink, TABS, type Tab } from "../router.ts";
 import { Changes } from "./changes.tsx";
-import { IssueActions } from "./issue-actions.tsx";
+import { IssueHead } from "./issue-head.tsx";
 import { Timeline } from "./timeline.tsx";
 import { Transcript } from "./transcript.tsx";
-import { useWorkflow } from "./workflow.tsx";
 
 const PANES = { timeline: Timeline, transcript: Transcript, changes: Changes };
 
@@ -37,13 +35,7 @@ export function IssuePage({ identifier, tab }: { identifier: string; tab: Tab })
     <Loaded fetched={fetched}>
       {(issue) => (
         <div class="issue">
-          <div class="issue-head">
-            <p class="crumbs">
-              <a href="#/board">Board</a> / <span class="identifier">{issue.issue_identifier}</span>
-            </p>
-            <h1>{issue.title}</h1>
-            <Standing issue={issue} />
-          </div>
+          <IssueHead issue={issue} />
           <div class="issue-main">
             <nav class="tabs" aria-label="Parts of the issue">
               {TABS.map((name) => (
@@ -59,41 +51,6 @@ export function IssuePage({ identifier, tab }: { identifier: string; tab: Tab })
       )}
     </Loaded>
   );
-}
-
-function Standing({ issue }: { issue: IssueView }): JSX.Element {
-  const { status, detail, until } = issue;
-  const running = status === "running";
-  return (
-    <section class={`panel standing ${statusStyle(status).tone}`} aria-label="Standing">
-      <div class="standing-words">
-        <p>
-          <Status of={status} />
-          <span class="muted">
-            {until && "starts "}
-            <Timing {...issue} />
-          </span>
-        </p>
-        {detail && (running ? <p class="latest">{detail}</p> : <LongText text={capitalize(detail)} />)}
-        {status === "awaiting_approval" && <PendingCommand issue={issue} />}
-        {status === "draft" && (
-          <p class="muted">
-            <code>rostrum issue edit {issue.issue_identifier}</code> changes it, and <code>rostrum issue move</code>{" "}
-            lets it through as it is.
-          </p>
-        )}
-      </div>
-      <IssueActions issue={issue} />
-      {issue.steps.length > 1 && <StepBar steps={issue.steps} named />}
-    </section>
-  );
-}
-
-/** The command that an approval would let run. */
-function PendingCommand({ issue }: { issue: IssueView }): JSX.Element | null {
-  const waiting = issue.steps.find(({ status }) => status === "awaiting_approval");
-  const step = useWorkflow().data?.steps.find(({ name }) => name === waiting?.name);
-  return step?.kind === "run" ? <pre>{step.source}</pre> : null;
 }
 
 function Sidebar({ issue }: { issue: IssueView }): JSX.Element {

@@ -1,9 +1,8 @@
-import { LocalIssues, type ReviewedIssue } from "../../daemon/local-issues.ts";
+import { currentAuthor, LocalIssues, type ReviewedIssue } from "../../daemon/local-issues.ts";
 import { findIssue, localTrackerOf, type WorkflowContext } from "../../daemon/workflow-context.ts";
 import { RostrumError } from "../../model/error.ts";
 import { type Issue, normalizeName } from "../../model/issue.ts";
 import { formatBytes, LIMITS } from "../../model/limits.ts";
-import { askGit } from "../../process/git.ts";
 import { readStreamUpTo } from "../../process/input.ts";
 import type { Comment } from "../../store/local-issue-table.ts";
 import { type IssueDraft, LocalTracker } from "../../trackers/local.ts";
@@ -39,7 +38,7 @@ export async function create(options: IssueOptions): Promise<ExitCode> {
     state: options.state,
   };
   return withWorkflow(options, async (context) =>
-    showSaved(options, await localIssues(context).create({ ...draft, author: await currentAuthor(context) })),
+    showSaved(options, await localIssues(context).create({ ...draft, author: await currentAuthor(context, process.env) })),
   );
 }
 
@@ -65,7 +64,7 @@ export function move(identifier: string, state: string, options: Options): Promi
 
 export function comment(identifier: string, text: string, options: Options): Promise<ExitCode> {
   return withWorkflow(options, async (context) => {
-    const issue = localIssues(context).comment(identifier, await currentAuthor(context), text);
+    const issue = localIssues(context).comment(identifier, await currentAuthor(context, process.env), text);
     show(options, withDetails(context, issue), () => `Commented on ${issue.identifier}.`);
     return EXIT.ok;
   });
@@ -137,10 +136,6 @@ async function bodyFromStdin(): Promise<string> {
   const bytes = await readStreamUpTo(process.stdin, LIMITS.issueBodyBytes);
   if (bytes) return new TextDecoder().decode(bytes);
   throw new RostrumError("invalid_issue", `the body is past the limit of ${formatBytes(LIMITS.issueBodyBytes)}`);
-}
-
-async function currentAuthor({ workflow }: WorkflowContext): Promise<string> {
-  return (await askGit({ cwd: workflow.dir, env: process.env }, ["config", "user.email"])) || process.env.USER || "you";
 }
 
 function showSaved(options: Options, reviewed: ReviewedIssue): ExitCode {

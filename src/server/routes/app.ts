@@ -6,7 +6,8 @@ import { addChangesRoutes } from "./changes.ts";
 import { addDaemonRoutes } from "./daemon.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { addHistoryRoutes } from "./history.ts";
-import { addCreateRoute, addSteeringRoutes } from "./steering.ts";
+import { addCreationRoutes, addLocalIssueRoutes } from "./local-issues.ts";
+import { addSteeringRoutes } from "./steering.ts";
 
 export function createApp(dependencies: Dependencies): App {
   const app: App = new Hono({ strict: false });
@@ -22,10 +23,10 @@ export function createApp(dependencies: Dependencies): App {
   });
   addDaemonRoutes(app, dependencies);
   addBoardRoutes(app, dependencies);
-  addCreateRoute(app, dependencies);
+  addCreationRoutes(app, dependencies);
   // The second prefix also reaches an issue that is named `state` or `refresh`.
   for (const path of ["/api/v1/:issue", "/api/issues/:issue"]) {
-    for (const add of [addSteeringRoutes, addHistoryRoutes, addChangesRoutes]) add(app, path, dependencies);
+    for (const add of [addSteeringRoutes, addLocalIssueRoutes, addHistoryRoutes, addChangesRoutes]) add(app, path, dependencies);
   }
   return app;
 }

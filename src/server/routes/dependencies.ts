@@ -6,6 +6,8 @@ import type { DaemonSnapshot } from "../daemon-snapshot.ts";
 import type { EventStreams } from "../event-stream.ts";
 import type { RequestContext } from "../http.ts";
 import { recordNamed } from "../issue-view.ts";
+import type { Env } from "../../process/environment.ts";
+import type { LocalIssueRequests } from "../local-issue-requests.ts";
 import type { Metrics } from "../metrics.ts";
 import type { Webhook } from "../webhook.ts";
 
@@ -13,6 +15,8 @@ export interface Dependencies {
   readonly access: AccessControl;
   readonly tasks: BackgroundTasks;
   readonly changes: ChangeReader;
+  readonly localIssues: LocalIssueRequests;
+  readonly env: Env;
   readonly metrics: Metrics;
   readonly streams: EventStreams;
   readonly webhook: Webhook;

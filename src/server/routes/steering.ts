@@ -1,61 +1,86 @@
 import * as z from "zod";
+import { landingSourcesOf } from "../../daemon/landing-facts.ts";
 import { RostrumError } from "../../model/error.ts";
-import type { IssueRecord } from "../../model/record.ts";
+import type { IssueBrief, IssueRecord } from "../../model/record.ts";
+import { accept } from "../../steering/accept.ts";
 import { type Steering, steer } from "../../steering/steer.ts";
-import { ACTIONS, type Action, type CreatedIssue } from "../api/issue.ts";
+import { ACTIONS, type Action, type IssueView } from "../api/issue.ts";
 import { type App, bodyOf, parseInput, route } from "../http.ts";
-import { requireVersion } from "../issue-version.ts";
+import { requireVersion, versionOf } from "../issue-version.ts";
 import { issueView } from "../issue-view.ts";
+import { pendingStepOf } from "../pending-step.ts";
 import { type Dependencies, recordIn } from "./dependencies.ts";
 
-const issueBody = z.strictObject({
-  title: z.string(),
-  body: z.string().optional(),
-  labels: z.array(z.string()).optional(),
-  priority: z.int().min(1).max(4).optional(),
+const versioned = z.looseObject({ version: z.string().optional() });
+const acceptBody = z.strictObject({
+  commit: z
+    .string()
+    .regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/, "must be a commit's whole id")
+    .optional(),
 });
 
-const versioned = z.looseObject({ version: z.string().optional() });
+export interface ActionRequest {
+  readonly issue: IssueBrief;
+  /** Without `version`. */
+  readonly body: unknown;
+  /** To be called in the transaction that stores the effect. It throws if the sender saw another state. */
+  precondition(): void;
+}
 
-export function addCreateRoute(app: App, { access, tasks, snapshot }: Dependencies): void {
-  route(app, "POST", "/api/issues", async (context) => {
+/** A route that acts on an issue. `perform` gives what was done, in words. */
+export function actionRoute(
+  app: App,
+  path: string,
+  { access, snapshot }: Dependencies,
+  action: string,
+  perform: (request: ActionRequest) => Promise<string>,
+): void {
+  route(app, "POST", `${path}/${action}`, async (context) => {
     access.requireToken(context.req);
-    const { body, ...fields } = parseInput(issueBody, await bodyOf(context));
-    return context.json(
-      (await tasks.createIssue(snapshot(), { ...fields, description: body })) satisfies CreatedIssue,
-      201,
-    );
+    const { version, ...body } = parseInput(versioned, await bodyOf(context));
+    const { issue } = recordIn(context, snapshot());
+    const message = await perform({ issue, body, precondition: () => requireVersion(snapshot(), issue, version) });
+    return context.json({ ok: true, issue: issue.identifier, action, message });
   });
 }
 
-export function addSteeringRoutes(app: App, path: string, { access, snapshot }: Dependencies): void {
-  route(app, "GET", path, (context) => context.json(issueView(snapshot(), recordIn(context, snapshot()))));
+export function addSteeringRoutes(app: App, path: string, dependencies: Dependencies): void {
+  const { snapshot, localIssues, env } = dependencies;
+  route(app, "GET", path, async (context) => {
+    const current = snapshot();
+    // The version is read first: if another process steers in between, it is too old for the view, and never too new.
+    const version = versionOf(current, recordIn(context, current).issue);
+    const record = recordIn(context, current);
+    const view = issueView(current, record, localIssues.isReviewing(record.issue.id));
+    const pending_step = await pendingStepOf(current, record, env);
+    return context.json({ ...view, version, pending_step } satisfies IssueView);
+  });
   for (const action of ACTIONS) {
-    route(app, "POST", `${path}/${action}`, async (context) => {
-      access.requireToken(context.req);
-      const { version, ...body } = parseInput(versioned, await bodyOf(context));
-      const record = recordIn(context, snapshot());
+    actionRoute(app, path, dependencies, action, async ({ issue, body, precondition }) => {
       const current = snapshot();
-      const message = await steer(
-        current.store,
-        async () => current,
-        record.issue,
-        steeringOf(action, body, record),
-        () => requireVersion(snapshot(), record.issue, version),
-      );
-      return context.json({ ok: true, issue: record.issue.identifier, action, message });
+      if (action === "accept") {
+        const seen = { ...parseInput(acceptBody, body), precondition };
+        return (await accept(landingSourcesOf(current, env), issue, seen)).message;
+      }
+      const { steering, step } = steeringOf(action, body);
+      return steer(current.store, async () => current, issue, steering, () => {
+        precondition();
+        requireStep(current.store.journal.recordOrNew(issue), step);
+      });
     });
   }
 }
 
-function steeringOf(action: Action, body: unknown, { issue, standing }: IssueRecord): Steering {
-  if (action === "reject") return { action, ...parseInput(z.strictObject({ notes: z.string() }), body) };
-  if (action === "say")
-    return { action, ...parseInput(z.strictObject({ text: z.string(), now: z.boolean().optional() }), body) };
-  const { step } = parseInput(z.object({ step: z.string().optional() }), body);
-  // A page that is out of date must not approve a step that its reader has not seen.
-  if (standing.kind === "awaiting_approval" && step !== undefined && step !== standing.step) {
-    throw new RostrumError("not_steerable", `${issue.identifier} now waits at the step ${standing.step}, not ${step}`);
+function steeringOf(action: Exclude<Action, "accept">, body: unknown): { steering: Steering; step?: string } {
+  if (action === "reject") return { steering: { action, ...parseInput(z.strictObject({ notes: z.string() }), body) } };
+  if (action === "say") {
+    const message = parseInput(z.strictObject({ text: z.string(), now: z.boolean().optional() }), body);
+    return { steering: { action, ...message } };
   }
-  return { action };
+  return { steering: { action }, ...parseInput(z.object({ step: z.string().optional() }), body) };
+}
+
+function requireStep({ issue, standing }: IssueRecord, step: string | undefined): void {
+  if (standing.kind !== "awaiting_approval" || step === undefined || step === standing.step) return;
+  throw new RostrumError("not_steerable", `${issue.identifier} now waits at the step ${standing.step}, not ${step}`);
 }

@@ -1,0 +1,81 @@
+// The top of an issue's page: how it stands, what waits for a decision, and the buttons that decide.
+import type { JSX } from "preact";
+import type { DraftReview, IssueView, PendingStep } from "../../src/server/api/issue.ts";
+import { Code } from "../components/code.tsx";
+import { LongText, Notice } from "../components/content.tsx";
+import { LandingSummary } from "../components/landing.tsx";
+import { Status, StepBar, statusStyle, Timing } from "../components/status.tsx";
+import { capitalize } from "../format.ts";
+import { useSteering } from "./issue-actions.tsx";
+
+const REVIEW_WORDS: Readonly<Record<DraftReview["status"], string>> = {
+  running: "create_review is reading it…",
+  rejected: "create_review rejected it:",
+  failed: "create_review gave no verdict:",
+};
+
+export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
+  const { status, until, landing, pending_step } = issue;
+  const { buttons, quietButtons, feedback } = useSteering(issue);
+  return (
+    <div class="issue-head">
+      <div class="issue-top">
+        <p class="crumbs">
+          <a href="#/board">Board</a> / <span class="identifier">{issue.issue_identifier}</span>
+        </p>
+        {quietButtons}
+      </div>
+      <h1>{issue.title}</h1>
+      <section class={`panel standing ${statusStyle(status).tone}`} aria-label="Standing">
+        <div class="standing-words">
+          <p>
+            <Status of={status} />
+            <span class="muted">
+              {until && "starts "}
+              <Timing {...issue} />
+            </span>
+          </p>
+          <Detail issue={issue} />
+          {landing && <LandingSummary landing={{ ...landing, waiting: null }} />}
+        </div>
+        {buttons}
+        {pending_step && <WhatWouldRun step={pending_step} />}
+        {feedback}
+        {issue.steps.length > 1 && <StepBar steps={issue.steps} named />}
+      </section>
+    </div>
+  );
+}
+
+function Detail({ issue: { status, detail, review } }: { issue: IssueView }): JSX.Element | null {
+  if (review) return <LongText text={`${REVIEW_WORDS[review.status]} ${review.notes ?? ""}`.trim()} />;
+  if (!detail) return null;
+  return status === "running" ? <p class="latest">{detail}</p> : <LongText text={capitalize(detail)} />;
+}
+
+/** Nothing is folded or cut, since this is what the person approves. */
+function WhatWouldRun({ step: { agent, prompt, command, env, obstacle } }: { step: PendingStep }): JSX.Element {
+  const values = Object.entries(env);
+  return (
+    <section class="pending-step" aria-label="What would run">
+      {obstacle && <Notice tone="attention" title={`${capitalize(obstacle)}.`} />}
+      {command !== null && (
+        <>
+          <h2>Command</h2>
+          <Code text={command.trimEnd()} language="bash" />
+        </>
+      )}
+      {values.length > 0 && (
+        <dl aria-label="The values of its placeholders">
+          {values.flatMap(([name, value]) => [<dt key={name}>{name}</dt>, <dd key={`${name}:`}>{value}</dd>])}
+        </dl>
+      )}
+      {prompt !== null && (
+        <>
+          <h2>Prompt to {agent}</h2>
+          <pre>{prompt}</pre>
+        </>
+      )}
+    </section>
+  );
+}
