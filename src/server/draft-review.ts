@@ -10,11 +10,9 @@ export function draftReviewOf(store: Store, { issue, held }: IssueRecord, review
   if (last?.type === "verdict" && last.decision === "reject") return { status: "rejected", notes: last.notes };
   if (reviewing) return { status: "running", notes: null };
   const since = last?.at ?? 0;
-  const failure = store.localIssues
-    .comments(issue.id)
-    .findLast(({ author, text, created_at }) => {
-      return author === "rostrum" && text.startsWith(NO_VERDICT) && Date.parse(created_at) >= since;
-    });
+  const failure = store.localIssues.comments(issue.id).findLast(({ author, text, created_at }) => {
+    return author === "rostrum" && text.startsWith(NO_VERDICT) && Date.parse(created_at) >= since;
+  });
   const unexplained = "it was interrupted, or is still under way in a `rostrum issue` command";
   return { status: "failed", notes: failure?.text.slice(`${NO_VERDICT}: `.length) ?? unexplained };
 }

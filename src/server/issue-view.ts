@@ -25,7 +25,11 @@ export function recordNamed({ store, scheduler }: DaemonSnapshot, identifier: st
 }
 
 /** The fields that Symphony specifies, and what the issue's page adds to it. `reviewing` is of `create_review`. */
-export function issueView(snapshot: DaemonSnapshot, record: IssueRecord, reviewing: boolean): Omit<IssueView, "version" | "pending_step"> {
+export function issueView(
+  snapshot: DaemonSnapshot,
+  record: IssueRecord,
+  reviewing: boolean,
+): Omit<IssueView, "version" | "pending_step"> {
   const { store, workflow } = snapshot;
   const { issue, workspace, attempts } = record;
   const events = store.journal.eventsBefore(Number.MAX_SAFE_INTEGER, issue.id, RECENT_EVENTS);

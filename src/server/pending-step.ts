@@ -31,7 +31,15 @@ export async function pendingStepOf(
   const obstacle = request
     ? `it will ask again before it runs, because ${request.why ?? "the workflow has changed"}`
     : obstacleTo(planned);
-  return store.journal.withoutSecrets({ name, agent, prompt, command, env: values, why: standing.why ?? null, obstacle });
+  return store.journal.withoutSecrets({
+    name,
+    agent,
+    prompt,
+    command,
+    env: values,
+    why: standing.why ?? null,
+    obstacle,
+  });
 }
 
 function obstacleTo(step: DryRunStep | undefined): string | null {

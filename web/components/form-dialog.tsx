@@ -21,11 +21,13 @@ interface Props {
   /** Takes back the request that is under way, and says how that went. Without it, the form waits for the answer. */
   onAbort?(): Promise<string>;
   onClose(): void;
+  /** Not shown while the request is under way, which may itself be the cause. */
+  readonly warning?: ComponentChildren;
   readonly children: ComponentChildren;
 }
 
 export function FormDialog(props: Props): JSX.Element {
-  const { title, submit, busy, dismiss = "Cancel", draft, onSubmit, onAbort, onClose, children } = props;
+  const { title, submit, busy, dismiss = "Cancel", draft, onSubmit, onAbort, onClose, warning, children } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const form = useRef<HTMLFormElement>(null);
   const [typed, setTyped] = useDraft(draft);
@@ -33,7 +35,7 @@ export function FormDialog(props: Props): JSX.Element {
   const [phase, setPhase] = useState<"editing" | "sending" | "aborting">("editing");
   const [notice, setNotice] = useState<{ tone: "bad" | "neutral"; text: string }>();
   /** The request whose answer counts. */
-  const latest = useRef<Promise<unknown>>();
+  const latest = useRef<Promise<unknown>>(null);
   useLayoutEffect(() => {
     for (const [name, value = ""] of Object.entries(typed)) {
       const field = form.current?.elements.namedItem(name);
@@ -80,12 +82,17 @@ export function FormDialog(props: Props): JSX.Element {
   }
 
   return (
-    <dialog ref={dialog} onClose={onClose} aria-labelledby="dialog-title" onKeyDown={(event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.current?.requestSubmit();
-      if (event.key !== "Escape") return;
-      event.preventDefault();
-      leave();
-    }}>
+    <dialog
+      ref={dialog}
+      onClose={onClose}
+      aria-labelledby="dialog-title"
+      onKeyDown={(event) => {
+        if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.current?.requestSubmit();
+        if (event.key !== "Escape") return;
+        event.preventDefault();
+        leave();
+      }}
+    >
       <form
         ref={form}
         onSubmit={(event) => {
@@ -97,13 +104,19 @@ export function FormDialog(props: Props): JSX.Element {
         <h2 id="dialog-title">{title}</h2>
         {children}
         {notice && <Notice tone={notice.tone} title={`${capitalize(notice.text)}.`} />}
+        {phase === "editing" && warning}
         <div class="buttons">
           {restored && phase === "editing" && (
             <button type="button" class="button quiet clear" onClick={clear}>
               Clear what I typed
             </button>
           )}
-          <button type="button" class="button" aria-disabled={phase === "aborting" || (phase === "sending" && !onAbort)} onClick={leave}>
+          <button
+            type="button"
+            class="button"
+            aria-disabled={phase === "aborting" || (phase === "sending" && !onAbort)}
+            onClick={leave}
+          >
             {phase === "aborting" ? "Canceling…" : dismiss}
           </button>
           <button

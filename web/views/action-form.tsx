@@ -109,6 +109,11 @@ interface Props {
 
 export function ActionForm({ form, version, onDone, onClose }: Props): JSX.Element {
   const { action, seen, title, hint, submit, dismiss, fields, bodyOf } = form;
+  const movedOn = (
+    <Notice tone="attention" title="The issue has moved on.">
+      Close this form to see how it stands now.{fields && " What you typed will be here when you open it again."}
+    </Notice>
+  );
   return (
     <FormDialog
       title={title}
@@ -118,14 +123,10 @@ export function ActionForm({ form, version, onDone, onClose }: Props): JSX.Eleme
       draft={fields && `${action} ${seen.issue_identifier}`}
       onSubmit={async (all, typed) => onDone(await act(seen, action, bodyOf?.(all, typed)))}
       onClose={onClose}
+      warning={version !== seen.version && movedOn}
     >
       <p class="muted hint">{hint}</p>
       {fields}
-      {version !== seen.version && (
-        <Notice tone="attention" title="The issue has moved on.">
-          Close this form to see how it stands now.{fields && " What you typed will be here when you open it again."}
-        </Notice>
-      )}
     </FormDialog>
   );
 }

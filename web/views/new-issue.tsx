@@ -18,7 +18,7 @@ function creationKey(): string {
 
 export function NewIssue({ onClose }: { onClose(): void }): JSX.Element {
   /** The key of the request that is under way, unless a person has canceled it. */
-  const sending = useRef<{ readonly key: string }>();
+  const sending = useRef<{ readonly key: string }>(null);
 
   async function create(fields: Fields): Promise<void> {
     const attempt = { key: creationKey() };
@@ -34,7 +34,7 @@ export function NewIssue({ onClose }: { onClose(): void }): JSX.Element {
   }
 
   async function cancel(): Promise<string> {
-    sending.current = undefined;
+    sending.current = null;
     const { canceled, issue } = await request<CanceledCreation>(`/api/creations/${creationKey()}/cancel`, {});
     if (issue === null) {
       sessionStorage.removeItem(KEY_NAME);
@@ -45,7 +45,15 @@ export function NewIssue({ onClose }: { onClose(): void }): JSX.Element {
   }
 
   return (
-    <FormDialog title="New issue" submit="Create issue" busy="Creating…" draft="new issue" onSubmit={create} onAbort={cancel} onClose={onClose}>
+    <FormDialog
+      title="New issue"
+      submit="Create issue"
+      busy="Creating…"
+      draft="new issue"
+      onSubmit={create}
+      onAbort={cancel}
+      onClose={onClose}
+    >
       <IssueFields />
     </FormDialog>
   );
@@ -65,7 +73,12 @@ export function IssueFields({ issue }: { issue?: IssueView }): JSX.Element {
       </label>
       <label>
         Description
-        <textarea name="body" rows={7} placeholder="What the agent needs to know, and how to tell that it is done" defaultValue={issue?.description ?? ""} />
+        <textarea
+          name="body"
+          rows={7}
+          placeholder="What the agent needs to know, and how to tell that it is done"
+          defaultValue={issue?.description ?? ""}
+        />
       </label>
       <div class="fields">
         <label>
@@ -76,9 +89,13 @@ export function IssueFields({ issue }: { issue?: IssueView }): JSX.Element {
           Priority
           <select name="priority">
             {PRIORITIES.map((name, rank) => (
-              <option key={name} value={rank} ref={(option) => {
-                if (option && rank === issue?.priority) option.defaultSelected = true;
-              }}>
+              <option
+                key={name}
+                value={rank}
+                ref={(option) => {
+                  if (option && rank === issue?.priority) option.defaultSelected = true;
+                }}
+              >
                 {name}
               </option>
             ))}

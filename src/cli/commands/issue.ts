@@ -38,7 +38,10 @@ export async function create(options: IssueOptions): Promise<ExitCode> {
     state: options.state,
   };
   return withWorkflow(options, async (context) =>
-    showSaved(options, await localIssues(context).create({ ...draft, author: await currentAuthor(context, process.env) })),
+    showSaved(
+      options,
+      await localIssues(context).create({ ...draft, author: await currentAuthor(context, process.env) }),
+    ),
   );
 }
 

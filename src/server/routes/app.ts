@@ -26,7 +26,8 @@ export function createApp(dependencies: Dependencies): App {
   addCreationRoutes(app, dependencies);
   // The second prefix also reaches an issue that is named `state` or `refresh`.
   for (const path of ["/api/v1/:issue", "/api/issues/:issue"]) {
-    for (const add of [addSteeringRoutes, addLocalIssueRoutes, addHistoryRoutes, addChangesRoutes]) add(app, path, dependencies);
+    for (const add of [addSteeringRoutes, addLocalIssueRoutes, addHistoryRoutes, addChangesRoutes])
+      add(app, path, dependencies);
   }
   return app;
 }

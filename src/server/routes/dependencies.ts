@@ -1,4 +1,5 @@
 import type { IssueRecord } from "../../model/record.ts";
+import type { Env } from "../../process/environment.ts";
 import type { AccessControl } from "../access.ts";
 import type { BackgroundTasks } from "../background-tasks.ts";
 import type { ChangeReader } from "../change-reader.ts";
@@ -6,7 +7,6 @@ import type { DaemonSnapshot } from "../daemon-snapshot.ts";
 import type { EventStreams } from "../event-stream.ts";
 import type { RequestContext } from "../http.ts";
 import { recordNamed } from "../issue-view.ts";
-import type { Env } from "../../process/environment.ts";
 import type { LocalIssueRequests } from "../local-issue-requests.ts";
 import type { Metrics } from "../metrics.ts";
 import type { Webhook } from "../webhook.ts";

@@ -63,10 +63,16 @@ export function addSteeringRoutes(app: App, path: string, dependencies: Dependen
         return (await accept(landingSourcesOf(current, env), issue, seen)).message;
       }
       const { steering, step } = steeringOf(action, body);
-      return steer(current.store, async () => current, issue, steering, () => {
-        precondition();
-        requireStep(current.store.journal.recordOrNew(issue), step);
-      });
+      return steer(
+        current.store,
+        async () => current,
+        issue,
+        steering,
+        () => {
+          precondition();
+          requireStep(current.store.journal.recordOrNew(issue), step);
+        },
+      );
     });
   }
 }
