@@ -10,6 +10,7 @@ import { DRAFT_STATE } from "../trackers/local.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { Card, CardLanding, Status, StepProgress } from "./api/board.ts";
 import { type DaemonSnapshot, isQueued } from "./daemon-snapshot.ts";
+import { endedReviewOf } from "./draft-review.ts";
 
 type CardStatus = Pick<Card, "status" | "detail"> & Partial<Pick<Card, "since" | "until">>;
 
@@ -65,9 +66,8 @@ function cardStatusOf(snapshot: DaemonSnapshot, record: IssueRecord, seen: Issue
   if (standing.kind === "awaiting_approval") return { status: standing.kind, detail: describeWait(standing) };
   if (seen && isQueued(seen, snapshot)) return waitingStatusOf(snapshot, seen);
   if (workflow.tracker.kind === "local" && seen?.state === DRAFT_STATE) {
-    const [last] = store.dashboard.recentEvents(issue.id, ["verdict", "issue_saved"], 1);
-    const rejected = last?.type === "verdict" && last.decision === "reject";
-    return { status: "draft", detail: rejected ? `create_review rejected it: ${last.notes}` : "it is a draft" };
+    const review = record.held ? endedReviewOf(store, issue.id) : undefined;
+    return { status: "draft", detail: review?.notes ?? "it is a draft" };
   }
   if (isAtRest(standing)) return { status: standing.kind, detail: standing.reason ?? describeLanding(record) ?? null };
   return {

@@ -3,16 +3,27 @@ import type { IssueRecord } from "../model/record.ts";
 import type { Store } from "../store/store.ts";
 import type { DraftReview } from "./api/issue.ts";
 
-/** How `create_review` has left a draft. Null for one that a person or an agent chose to keep a draft. */
+/** A review's observers may each leave a warning after its end. */
+const EVENTS_SEARCHED = 20;
+
+/** How `create_review` stands with a draft. Null for one that a person or an agent chose to keep a draft. */
 export function draftReviewOf(store: Store, { issue, held }: IssueRecord, reviewing: boolean): DraftReview | null {
   if (!held) return null;
-  const [last] = store.dashboard.recentEvents(issue.id, ["issue_held", "verdict"], 1);
-  if (last?.type === "verdict" && last.decision === "reject") return { status: "rejected", notes: last.notes };
-  if (reviewing) return { status: "running", notes: null };
-  const since = last?.at ?? 0;
-  const failure = store.localIssues.comments(issue.id).findLast(({ author, text, created_at }) => {
-    return author === "rostrum" && text.startsWith(NO_VERDICT) && Date.parse(created_at) >= since;
-  });
-  const unexplained = "it was interrupted, or is still under way in a `rostrum issue` command";
-  return { status: "failed", notes: failure?.text.slice(`${NO_VERDICT}: `.length) ?? unexplained };
+  const ended = endedReviewOf(store, issue.id);
+  if (ended) return ended;
+  if (reviewing) return { status: "running", notes: "create_review is reading it" };
+  return {
+    status: "failed",
+    notes: `${NO_VERDICT}: it was interrupted, or a \`rostrum issue\` command is still at it`,
+  };
+}
+
+/** Undefined unless the issue's latest review has rejected it or has failed. */
+export function endedReviewOf({ dashboard }: Store, issueId: string): DraftReview | undefined {
+  const last = dashboard
+    .recentEvents(issueId, ["issue_held", "verdict", "warning"], EVENTS_SEARCHED)
+    .findLast((event) => event.type !== "warning" || event.message.startsWith(NO_VERDICT));
+  if (last?.type === "warning") return { status: "failed", notes: last.message };
+  if (last?.type !== "verdict" || last.decision !== "reject") return undefined;
+  return { status: "rejected", notes: `create_review rejected it: ${last.notes}` };
 }

@@ -3,9 +3,9 @@ import { normalizeName } from "../model/issue.ts";
 import type { IssueRecord, Progress } from "../model/record.ts";
 import { iso, MINUTE_MS } from "../model/time.ts";
 import type { Budget } from "../workflow/workflow.ts";
-import { cardOf, lastSeenIssue } from "./card-view.ts";
 import { actionsOf, localActionsOf } from "./allowed-actions.ts";
 import type { BudgetUse, IssueView } from "./api/issue.ts";
+import { cardOf, lastSeenIssue } from "./card-view.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
 import { draftReviewOf } from "./draft-review.ts";
 import { retryRow, runningRow } from "./state-view.ts";
@@ -62,7 +62,7 @@ export function issueView(
     priority: seen?.priority ?? null,
     review,
     queued_messages: record.messages,
-    comments: store.localIssues.comments(issue.id),
+    comments: store.journal.withoutSecrets(store.localIssues.comments(issue.id)),
   };
 }
 

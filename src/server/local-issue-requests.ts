@@ -7,8 +7,15 @@ import type { Env } from "../process/environment.ts";
 import { CANCELED_STATE, DRAFT_STATE, type IssueDraft } from "../trackers/local.ts";
 import type { CanceledCreation, CreatedIssue } from "./api/issue.ts";
 
-/** A canceled key matters only while its request could still be on its way. */
-const MOST_CANCELED_KEYS = 1000;
+/** A canceled request matters only while it could still be on its way. */
+const MOST_CANCELED = 1000;
+
+/** Names a request to create an issue. Those with the same `key` make one issue between them. */
+export interface Creation {
+  readonly key: string;
+  /** Tells them apart, so that canceling one does not refuse the next. */
+  readonly attempt?: string;
+}
 
 interface RunningReview {
   readonly issueId: string;
@@ -21,7 +28,7 @@ export class LocalIssueRequests {
   readonly #env: Env;
   readonly #closing = new AbortController();
   readonly #reviews = new Set<RunningReview>();
-  #canceledKeys: readonly string[] = [];
+  #canceled: readonly Creation[] = [];
 
   constructor(env: Env) {
     this.#env = env;
@@ -31,10 +38,11 @@ export class LocalIssueRequests {
     return new LocalIssues(context, this.#env, this.#closing.signal);
   }
 
-  /** Requests with the same `key` make one issue between them. If that was canceled unworked, it is taken up again. */
-  async create(context: WorkflowContext, draft: IssueDraft, key?: string): Promise<CreatedIssue> {
+  /** An issue that the same key has made is given again or, if it was canceled unworked, taken up anew. */
+  async create(context: WorkflowContext, draft: IssueDraft, creation?: Creation): Promise<CreatedIssue> {
+    const { key, attempt } = creation ?? {};
     const issues = this.issuesOf(context);
-    if (key !== undefined && this.#canceledKeys.includes(key)) {
+    if (this.#canceled.some((each) => each.key === key && each.attempt === attempt)) {
       throw new RostrumError("not_steerable", "the creation was canceled, so no issue was made");
     }
     const earlier = key === undefined ? undefined : createdWith(context, key);
@@ -47,16 +55,18 @@ export class LocalIssueRequests {
   }
 
   /** Only a draft is certain not to have started, so for any other issue it is too late. */
-  cancelCreation(context: WorkflowContext, key: string): CanceledCreation {
+  cancelCreation(context: WorkflowContext, creation: Creation): CanceledCreation {
     const tracker = localTrackerOf(context);
     const outcome = context.store.transaction((): CanceledCreation => {
-      const issue = createdWith(context, key);
+      const issue = createdWith(context, creation.key);
       if (issue === undefined) return { canceled: true, issue: null };
       const canceled = (issue.state === DRAFT_STATE || issue.state === CANCELED_STATE) && !hasRun(context, issue);
       return { canceled, issue: canceled ? tracker.update(issue.id, { state: CANCELED_STATE }) : issue };
     });
-    if (outcome.issue === null) this.#canceledKeys = [...this.#canceledKeys, key].slice(-MOST_CANCELED_KEYS);
-    else if (outcome.canceled) this.stopReviews(outcome.issue.identifier);
+    if (!outcome.canceled) return outcome;
+    // The request to cancel may have overtaken the one to create.
+    this.#canceled = [...this.#canceled, creation].slice(-MOST_CANCELED);
+    if (outcome.issue) this.stopReviews(outcome.issue.identifier);
     return outcome;
   }
 

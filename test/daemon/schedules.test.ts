@@ -5,7 +5,7 @@ import { ScheduleKeeper } from "../../src/daemon/schedule-keeper.ts";
 import { openWorkflowContext } from "../../src/daemon/workflow-context.ts";
 import { pausedEvent } from "../../src/model/pause.ts";
 import { openStore } from "../../src/store/store.ts";
-import { whyIneligible } from "../../src/workflow/eligibility.ts";
+import { BY_OPERATOR, whyIneligible } from "../../src/workflow/eligibility.ts";
 import { loadWorkflowFile, requireWorkflow } from "../../src/workflow/load.ts";
 import { markdown, project, script, verdict } from "../support/project.ts";
 
@@ -99,6 +99,15 @@ test("`create_issue` makes at most ten drafts, which can make none", async () =>
   for (let n = 0; n < 10; n++) expect((await tool.call({ title: `Part ${n}` })).output.state).toBe("Draft");
   expect((await tool.call({ title: "More" })).success).toBe(false);
   expect(createIssueTools(context, tracker.get("R-2"), {}, signal)).toEqual([]);
+});
+
+test("an operator's issue passes `allowed_authors`, and one that its agent creates does not", async () => {
+  const { tracker, context } = await world({ tracker: { kind: "local", allowed_authors: ["ada"] } });
+  const parent = tracker.create({ title: "Large", author: "bob", native_ref: BY_OPERATOR });
+  await createIssueTools(context, parent, {}, signal)[0].call({ title: "Part" });
+  const why = (id) => whyIneligible(tracker.update(id, { state: "Todo" }), context.workflow.tracker);
+  expect(why("R-1")).toBeUndefined();
+  expect(why("R-2")).toBe("its author, bob, is not in `allowed_authors`");
 });
 
 test("a person's pause holds a schedule until it ends", async () => {

@@ -33,10 +33,14 @@ test("a person approves only what was shown with its values, is asked before a r
   await sees(pending, "Fix the login form");
   await inspect(page, "approve-prompt");
 
-  // The second click comes once the next step's button is in the same place.
+  // The second click comes as soon as the next step's button is in the same place.
+  const secondClick = page.waitForFunction(() => {
+    const shown = document.querySelector(".pending-step")?.textContent.includes("$OUT/shipped");
+    if (shown) document.querySelector(".standing .primary").click();
+    return shown;
+  });
   await button(page, "Approve").click();
-  await sees(pending, "$OUT/shipped");
-  await button(page, "Approve").click({ force: true });
+  await secondClick;
   expect(await pending.getByRole("definition").allTextContents()).toEqual(["the login form"]);
   await button(page, "Reject").click();
   expect((await repo.events("R-1")).filter(({ type }) => type === "approved")).toHaveLength(1);
@@ -54,7 +58,7 @@ test("a person approves only what was shown with its values, is asked before a r
   await page.reload();
   await button(page, "Reject").click();
   expect(await field(page, "Notes").inputValue()).toBe("Not yet");
-  await button(page, "Clear what I typed").click();
+  await button(page, "Clear").click();
   expect(await field(page, "Notes").inputValue()).toBe("");
   await page.keyboard.press("Escape");
 
@@ -107,6 +111,16 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   repo.release("go");
   expect(await issues()).toEqual(["Slow: Canceled"]);
   expect(repo.trace("prompts")).toBe("");
+
+  // Escape cancels too, and here overtakes the request to create.
+  const held = Promise.withResolvers();
+  await page.route("**/api/issues", held.resolve, { times: 1 });
+  await button(page, "Create issue").click();
+  const late = await held.promise;
+  await page.keyboard.press("Escape");
+  await sees(dialog(page), "R-1 was canceled before any work began");
+  expect((await late.fetch()).status()).toBe(409);
+  await late.abort();
 
   await page.route("**/api/issues", (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await button(page, "Create issue").click();

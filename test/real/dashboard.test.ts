@@ -17,7 +17,9 @@ async function choose(page, words) {
   for (let presses = 0; presses < 60; presses++) {
     await page.keyboard.press("Tab");
     const focused = await page.evaluate(() => document.activeElement.closest("a, button, summary")?.textContent.trim());
-    if (focused?.startsWith(words)) return page.keyboard.press("Enter");
+    if (!focused?.startsWith(words)) continue;
+    await page.waitForFunction(() => document.activeElement.ariaDisabled !== "true");
+    return page.keyboard.press("Enter");
   }
   throw new Error(`the keyboard cannot reach ${words}`);
 }

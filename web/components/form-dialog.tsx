@@ -88,7 +88,7 @@ export function FormDialog(props: Props): JSX.Element {
       aria-labelledby="dialog-title"
       onKeyDown={(event) => {
         if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.current?.requestSubmit();
-        if (event.key !== "Escape") return;
+        if (event.key !== "Escape" || event.isComposing) return;
         event.preventDefault();
         leave();
       }}
@@ -108,7 +108,7 @@ export function FormDialog(props: Props): JSX.Element {
         <div class="buttons">
           {restored && phase === "editing" && (
             <button type="button" class="button quiet clear" onClick={clear}>
-              Clear what I typed
+              Clear
             </button>
           )}
           <button

@@ -44,7 +44,7 @@ function contentOf(action: Action | LocalAction, issue: IssueView): Omit<Form, "
           <>
             <Words label="Message" />
             {status === "running" && (
-              <label class="choice">
+              <label class="checkbox">
                 <input type="checkbox" name="now" /> Interrupt the turn that is under way
               </label>
             )}

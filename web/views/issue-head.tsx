@@ -1,18 +1,12 @@
 // The top of an issue's page: how it stands, what waits for a decision, and the buttons that decide.
 import type { JSX } from "preact";
-import type { DraftReview, IssueView, PendingStep } from "../../src/server/api/issue.ts";
+import type { IssueView, PendingStep } from "../../src/server/api/issue.ts";
 import { Code } from "../components/code.tsx";
 import { LongText, Notice } from "../components/content.tsx";
 import { LandingSummary } from "../components/landing.tsx";
 import { Status, StepBar, statusStyle, Timing } from "../components/status.tsx";
 import { capitalize } from "../format.ts";
 import { useSteering } from "./issue-actions.tsx";
-
-const REVIEW_WORDS: Readonly<Record<DraftReview["status"], string>> = {
-  running: "create_review is reading it…",
-  rejected: "create_review rejected it:",
-  failed: "create_review gave no verdict:",
-};
 
 export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
   const { status, until, landing, pending_step } = issue;
@@ -48,7 +42,7 @@ export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
 }
 
 function Detail({ issue: { status, detail, review } }: { issue: IssueView }): JSX.Element | null {
-  if (review) return <LongText text={`${REVIEW_WORDS[review.status]} ${review.notes ?? ""}`.trim()} />;
+  if (review) return <LongText text={review.notes} />;
   if (!detail) return null;
   return status === "running" ? <p class="latest">{detail}</p> : <LongText text={capitalize(detail)} />;
 }

@@ -8,22 +8,27 @@ import { issueLink } from "../router.ts";
 const KEY_NAME = "rostrum-creation-key";
 const PRIORITIES = ["None", "Urgent", "High", "Medium", "Low"];
 
+/** `crypto.randomUUID` exists only on loopback and over HTTPS. */
+function randomName(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
 /** The same until its issue is known to exist, also across a reload, so that sending again makes no second issue. */
 function creationKey(): string {
-  // `crypto.randomUUID` exists only on loopback and over HTTPS.
-  const key = sessionStorage.getItem(KEY_NAME) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const key = sessionStorage.getItem(KEY_NAME) ?? randomName();
   sessionStorage.setItem(KEY_NAME, key);
   return key;
 }
 
 export function NewIssue({ onClose }: { onClose(): void }): JSX.Element {
-  /** The key of the request that is under way, unless a person has canceled it. */
-  const sending = useRef<{ readonly key: string }>(null);
+  /** The name of the request that is under way, unless a person has canceled it. */
+  const sending = useRef<string>(null);
 
   async function create(fields: Fields): Promise<void> {
-    const attempt = { key: creationKey() };
+    const attempt = randomName();
     sending.current = attempt;
-    const { issue, differs } = await request<CreatedIssue>("/api/issues", { ...issueBodyOf(fields), ...attempt });
+    const body = { ...issueBodyOf(fields), key: creationKey(), attempt };
+    const { issue, differs } = await request<CreatedIssue>("/api/issues", body);
     if (sending.current !== attempt) return;
     sessionStorage.removeItem(KEY_NAME);
     if (differs) {
@@ -34,12 +39,10 @@ export function NewIssue({ onClose }: { onClose(): void }): JSX.Element {
   }
 
   async function cancel(): Promise<string> {
+    const attempt = sending.current;
     sending.current = null;
-    const { canceled, issue } = await request<CanceledCreation>(`/api/creations/${creationKey()}/cancel`, {});
-    if (issue === null) {
-      sessionStorage.removeItem(KEY_NAME);
-      return "canceled: no issue was created";
-    }
+    const { canceled, issue } = await request<CanceledCreation>(`/api/creations/${creationKey()}/cancel`, { attempt });
+    if (issue === null) return "canceled: no issue was created";
     if (canceled) return `${issue.identifier} was canceled before any work began; sending again takes it up anew`;
     throw new Error(`too late: ${issue.identifier} has been created, and may be running; its page can cancel it`);
   }

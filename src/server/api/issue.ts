@@ -25,8 +25,8 @@ export interface PendingStep {
 /** Why `create_review` keeps an issue a draft. */
 export interface DraftReview {
   readonly status: "running" | "rejected" | "failed";
-  /** The reviewer's notes, or the cause of the failure. */
-  readonly notes: string | null;
+  /** The same in words, with the reviewer's notes or the cause of the failure. */
+  readonly notes: string;
 }
 
 export interface BudgetUse {

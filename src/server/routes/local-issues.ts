@@ -1,6 +1,6 @@
 // Making and changing the local tracker's issues.
 import * as z from "zod";
-import { currentAuthor, type SavedIssue } from "../../daemon/local-issues.ts";
+import { currentAuthor, NO_VERDICT, type SavedIssue } from "../../daemon/local-issues.ts";
 import { localTrackerOf } from "../../daemon/workflow-context.ts";
 import { messageOf, RostrumError } from "../../model/error.ts";
 import { CANCELED_STATE, DRAFT_STATE } from "../../trackers/local.ts";
@@ -18,19 +18,26 @@ const issueFields = z.strictObject({
   labels: z.array(z.string()).optional(),
   priority: z.int().min(1).max(4).nullish(),
 });
-const creationBody = issueFields.extend({ key: creationKey.optional() });
+const attemptBody = z.strictObject({ attempt: creationKey.optional() });
+const creationBody = issueFields.extend({ key: creationKey.optional(), ...attemptBody.shape });
 
 export function addCreationRoutes(app: App, { access, localIssues, snapshot, env }: Dependencies): void {
   route(app, "POST", "/api/issues", async (context) => {
     access.requireToken(context.req);
-    const { key, title, body = null, labels = [], priority = null } = parseInput(creationBody, await bodyOf(context));
+    const { key, attempt, ...fields } = parseInput(creationBody, await bodyOf(context));
+    const { title, body = null, labels = [], priority = null } = fields;
     const author = await currentAuthor(snapshot(), env);
     const draft = { title, description: body, labels, priority, author, native_ref: BY_OPERATOR };
-    return context.json(await localIssues.create(snapshot(), draft, key), 201);
+    return context.json(
+      await localIssues.create(snapshot(), draft, key === undefined ? undefined : { key, attempt }),
+      201,
+    );
   });
-  route(app, "POST", "/api/creations/:key/cancel", (context) => {
+  route(app, "POST", "/api/creations/:key/cancel", async (context) => {
     access.requireToken(context.req);
-    return context.json(localIssues.cancelCreation(snapshot(), parseInput(creationKey, context.req.param("key"))));
+    const key = parseInput(creationKey, context.req.param("key"));
+    const { attempt } = parseInput(attemptBody, await bodyOf(context));
+    return context.json(localIssues.cancelCreation(snapshot(), { key, attempt }));
   });
 }
 
@@ -58,7 +65,10 @@ async function perform(dependencies: Dependencies, action: LocalAction, request:
   if (saved.issue.state !== DRAFT_STATE) localIssues.stopReviews(issue.id);
   localIssues
     .review(current, saved)
-    .catch((error: unknown) => store.journal.append(issue, { type: "warning", message: messageOf(error) }))
+    .catch((error: unknown) => {
+      store.journal.append(issue, { type: "warning", message: `${NO_VERDICT}: ${messageOf(error)}` });
+    })
+    // The store itself has failed. The issue stays a draft, and its view says that the review was interrupted.
     .catch(() => {});
   return describe(action, saved);
 }
