@@ -30,7 +30,7 @@ export function localActionsOf(card: Card, workflow: Workflow, review: DraftRevi
   if (!hasLocalIssues(workflow)) return [];
   const canceled = card.state === CANCELED_STATE;
   const suits: Record<LocalAction, boolean> = {
-    review: review !== null && review.status !== "running",
+    resubmit: review !== null && review.status !== "running",
     admit: card.status === "draft",
     reopen: canceled,
     edit: true,

@@ -47,7 +47,7 @@ test("a key makes one issue at most, and accept takes only the commit that was s
   expect(await cancel("repeated")).toMatchObject({ canceled: false, issue: { identifier: "R-1" } });
   expect(await create("Short", "a")).toMatchObject(refusal(400, "bad_request"));
   expect(await api.call("POST", "/api/creations/repeated/cancel")).toMatchObject(refusal(401, "unauthorized"));
-  expect(await api.post("/api/v1/R-1/review")).toMatchObject(refusal(409, "not_steerable"));
+  expect(await api.post("/api/v1/R-1/resubmit")).toMatchObject(refusal(409, "not_steerable"));
   expect(await api.post("/api/v1/R-1/edit", { title: " " })).toMatchObject(refusal(400, "invalid_issue"));
 
   await api.reaches("R-1", { state: "Review", actions: ["accept", "retry", "reject", "say"] });

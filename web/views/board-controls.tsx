@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
 import type { BoardView, ParkedIssue, RetryResult } from "../../src/server/api/board.ts";
 import { request } from "../api.ts";
-import { FormDialog } from "../components/form-dialog.tsx";
+import { type Fields, FormDialog } from "../components/form-dialog.tsx";
 import { Icon } from "../components/icon.tsx";
 import type { Tone } from "../components/status.tsx";
 import { capitalize, plural } from "../format.ts";
@@ -35,8 +35,8 @@ export function PauseControls({ board: { paused }, onOutcome }: Props): JSX.Elem
       () => onOutcome(undefined),
       (error: unknown) => onOutcome(failure(error)),
     );
-  async function pause(field: (name: string) => string): Promise<void> {
-    await request("/api/pause", { reason: field("reason"), now: field("now") !== "" });
+  async function pause({ reason, now }: Fields): Promise<void> {
+    await request("/api/pause", { reason, now: now !== undefined });
     onOutcome(undefined);
   }
   return (
@@ -59,6 +59,7 @@ export function PauseControls({ board: { paused }, onOutcome }: Props): JSX.Elem
           title="Pause all work"
           submit="Pause"
           busy="Pausing…"
+          draft="pause"
           onSubmit={pause}
           onClose={() => setAsking(false)}
         >

@@ -19,7 +19,7 @@ const BUTTONS: Readonly<Record<AnyAction, readonly [label: string, IconName]>> =
   say: ["Message…", "message"],
   stop: ["Stop", "stop"],
   retry: ["Retry", "retry"],
-  review: ["Review again", "scales"],
+  resubmit: ["Review again", "scales"],
   admit: ["Let it through", "check"],
   reopen: ["Reopen", "retry"],
   edit: ["Edit…", "pencil"],

@@ -4,8 +4,8 @@ import type { RetryRow, RunningRow } from "./state.ts";
 export const ACTIONS = ["accept", "approve", "reject", "say", "stop", "retry"] as const;
 export type Action = (typeof ACTIONS)[number];
 
-/** What can be done to an issue of the local tracker. `admit` lets a draft past `create_review`. */
-export const LOCAL_ACTIONS = ["review", "admit", "reopen", "edit", "comment", "cancel"] as const;
+/** What can be done to an issue of the local tracker. `resubmit` sends a draft through `create_review`, and `admit` past it. */
+export const LOCAL_ACTIONS = ["resubmit", "admit", "reopen", "edit", "comment", "cancel"] as const;
 export type LocalAction = (typeof LOCAL_ACTIONS)[number];
 
 /** What an approval would let run. Secrets are blanked. */

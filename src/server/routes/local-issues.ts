@@ -90,7 +90,7 @@ function save(
       const { text } = parseInput(z.strictObject({ text: z.string() }), body);
       return { issue: issues.comment(id, author, text), wanted: null };
     }
-    case "review":
+    case "resubmit":
     case "reopen":
       return issues.resubmit(id);
     case "admit":
