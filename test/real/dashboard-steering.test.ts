@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { browse, inspect } from "../server/browser.ts";
 import { served, worked } from "../server/daemon.ts";
+import { startGithub } from "../support/github-server.ts";
 import { startLinear } from "../support/linear-server.ts";
 import { counted, markdown, project, script, verdict, waitFor } from "../support/project.ts";
 
@@ -159,7 +160,12 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   await button(page, "Cancel issue").click();
   await button(page, "Cancel the issue").click();
   await api.reaches("R-3", { state: "Canceled", running: null });
-  await button(page, "Reopen").waitFor();
+  await stands(page, "Nothing runs for it until it is reopened");
+  await inspect(page, "canceled");
+  await api.post("/api/v1/R-3/edit", { body: "Clear" });
+  await sees(page.locator(".issue-side"), "Clear");
+  await button(page, "Reopen").click();
+  await stands(page, "Running");
   expect(faults).toEqual([]);
 });
 
@@ -199,5 +205,36 @@ test("while the tracker is down each action says what happened, and takes effect
   await button(page, "Approve").click();
   await stands(page, `Approved the step ship of ENG-1, ${LATER}`);
   expect((await repo.events("ENG-1")).filter(({ type }) => type === "approved")).toHaveLength(1);
+  expect(faults).toEqual([]);
+});
+
+test("a pull request shows its checks, and is accepted while the forge is down and merged once it is back", async () => {
+  const github = await startGithub();
+  const repo = project({}, { env: github.env });
+  repo.git("fetch", "-q", github.gitDir(), "HEAD");
+  repo.git("reset", "-q", "--hard", "FETCH_HEAD");
+  const tracker = { ...github.tracker, transitions: { success: "in-review" } };
+  const agents = { worker: script("echo done > work.txt") };
+  const settings = { tracker, pull_request: true, landing: true, polling: { interval_ms: 300 }, agents };
+  repo.write({ "WORKFLOW.md": markdown(settings) });
+  github.add();
+  await repo.json("run");
+  github.team.job(1000, { name: "unit", state: "passed" });
+  const api = await served(repo);
+  const { page, faults } = await browse(`${api.url}#/issue?id=GH-1`);
+  await standing(page).getByRole("link", { name: "Pull request" }).waitFor();
+  await stands(page, "unit");
+  await stands(page, /waits for a person/);
+  await inspect(page, "pull-request");
+
+  github.intercept = () => ({ status: 503 });
+  await button(page, "Accept").click();
+  await stands(page, /Accepted \w{8} of GH-1; it is merged once it is up to date and tested/);
+  expect(await api.post("/api/v1/GH-1/comment", { text: "Good" })).toMatchObject({
+    body: { error: { code: "not_local" } },
+  });
+  github.intercept = () => undefined;
+  await api.reaches("GH-1", { landing: { state: "merged" } });
+  expect(github.team.git(["show", "main:work.txt"])).toBe("done");
   expect(faults).toEqual([]);
 });

@@ -9,7 +9,10 @@ import { capitalize } from "../format.ts";
 import { useSteering } from "./issue-actions.tsx";
 
 export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
-  const { status, until, landing, pending_step } = issue;
+  const { until, landing, pending_step } = issue;
+  // A canceled issue keeps its standing for when it is reopened, but nothing of that waits for a person.
+  const canceled = issue.local_actions.includes("reopen") && issue.status !== "running";
+  const status = canceled ? "canceled" : issue.status;
   const { buttons, quietButtons, feedback } = useSteering(issue);
   return (
     <div class="issue-head">
@@ -29,11 +32,11 @@ export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
               <Timing {...issue} />
             </span>
           </p>
-          <Detail issue={issue} />
+          {canceled ? <p>Nothing runs for it until it is reopened.</p> : <Detail issue={issue} />}
           {landing && <LandingSummary landing={{ ...landing, waiting: null }} />}
         </div>
         {buttons}
-        {pending_step && <WhatWouldRun step={pending_step} />}
+        {pending_step && !canceled && <WhatWouldRun step={pending_step} />}
         {feedback}
         {issue.steps.length > 1 && <StepBar steps={issue.steps} named />}
       </section>
