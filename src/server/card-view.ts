@@ -70,6 +70,7 @@ function cardStatusOf(snapshot: DaemonSnapshot, record: IssueRecord, seen: Issue
     return { status: "draft", detail: review?.notes ?? "it is a draft" };
   }
   if (isAtRest(standing)) return { status: standing.kind, detail: standing.reason ?? describeLanding(record) ?? null };
+  if (!seen && !snapshot.scheduler.hasPolled) return { status: "waiting", detail: "the tracker has yet to answer" };
   return {
     status: "inactive",
     detail: (seen && whyIneligible(seen, workflow.tracker)) ?? "it is not in an active state",

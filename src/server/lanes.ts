@@ -22,12 +22,14 @@ interface Circumstances {
   readonly queued: boolean;
   /** The tracker no longer has it. */
   readonly gone: boolean;
+  /** The tracker has answered a poll, so an issue that is not `current` has left the active states. */
+  readonly polled: boolean;
 }
 
 /** Among those that need a person, the most pressing first. Drafts come last. */
 const URGENCY: readonly IndexedIssue["standing"][] = ["broken", "parked", "awaiting_approval"];
 
-function laneOf(indexed: IndexedIssue, { state, queued, gone }: Circumstances): LaneName {
+function laneOf(indexed: IndexedIssue, { state, queued, gone, polled }: Circumstances): LaneName {
   const { standing, landing, workspace, current, attempted } = indexed;
   if (standing === "running") return "running";
   if (queued && standing !== "awaiting_approval") return "waiting";
@@ -50,7 +52,7 @@ function laneOf(indexed: IndexedIssue, { state, queued, gone }: Circumstances): 
       return "done";
     case "ready":
     case "retrying":
-      if (current) return state.active ? "waiting" : "inactive";
+      if (current || !polled) return state.active ? "waiting" : "inactive";
       return attempted ? "done" : "inactive";
   }
 }
@@ -85,7 +87,8 @@ export function lanesOf(snapshot: DaemonSnapshot): Record<LaneName, IndexedIssue
     meanings.set(name, state);
     // The scheduler may not have read a local issue's new state yet.
     const queued = waiting.get(id)?.state === name;
-    const lane = laneOf(indexed, { state, queued, gone: scheduler.seen.get(id)?.issue === null });
+    const gone = scheduler.seen.get(id)?.issue === null;
+    const lane = laneOf(indexed, { state, queued, gone, polled: scheduler.hasPolled });
     // A standalone file has no issue that a person could close.
     lanes[lane === "review" && workflow.standalone && indexed.landing === "none" ? "done" : lane].push(indexed);
   }

@@ -44,7 +44,7 @@ const CASES = fc.record({
 });
 
 /** Stores the cases, and gives each with the lanes that have it. A local issue is always stored. */
-function placed(kind, cases, transitions = {}) {
+function placed(kind, cases, { transitions = {}, hasPolled = true } = {}) {
   const store = openStore(join(scratch(), "store.db"), () => {});
   onTestFinished(() => store.close());
   const index = new IssueIndex(store);
@@ -69,7 +69,7 @@ function placed(kind, cases, transitions = {}) {
   );
   const records = new Map(store.journal.records().map((record) => [record.issue.id, summaryOf(record)]));
   const tracker = { ...RULES.tracker, kind, transitions: { ...RULES.tracker.transitions, ...transitions } };
-  const scheduler = { ...initialState(records, null), seen };
+  const scheduler = { ...initialState(records, null), seen, hasPolled };
   const lanes = lanesOf({ index, scheduler, workflow: { ...RULES, tracker }, stats: new LiveStats([], 0), now: 0 });
   const entries = Object.entries(lanes).flatMap(([lane, issues]) => issues.map((indexed) => ({ lane, indexed })));
   return cases.map((each, at) => {
@@ -121,9 +121,14 @@ test("work stays in review while it lands, even if `success` moves its issue to 
     known: "stored",
   };
   const cases = ["person", "merged", "none"].map((landing) => ({ ...finished, landing }));
-  expect(placed("linear", cases, { success: "Done" }).flatMap(({ lanes }) => lanes)).toEqual([
+  expect(placed("linear", cases, { transitions: { success: "Done" } }).flatMap(({ lanes }) => lanes)).toEqual([
     "review",
     "done",
     "done",
   ]);
+});
+
+test("unfinished work is taken for abandoned only once the tracker has answered without it", () => {
+  const cases = [{ state: "Todo", standing: STANDINGS[2], landing: "none", workspace: "none", attempted: true, known: "stored" }];
+  expect([false, true].flatMap((hasPolled) => placed("linear", cases, { hasPolled })[0].lanes)).toEqual(["waiting", "done"]);
 });

@@ -32,7 +32,7 @@ export function LandingSummary({ landing, brief }: { landing: CardLanding; brief
 function CheckItem({ check: { name, state, url } }: { check: CheckBrief }): JSX.Element {
   const { tone, icon, label } = statusStyle(state);
   return (
-    <li class={tone} title={`${name}: ${label}`}>
+    <li class={`check ${tone}`} title={`${name}: ${label}`}>
       <Icon name={icon} />
       {url ? <ExternalLink url={url}>{name}</ExternalLink> : <span>{name}</span>}
       <span class="unseen">: {label}</span>

@@ -68,7 +68,7 @@ export function PauseControls({ board: { paused }, onOutcome }: Props): JSX.Elem
             Reason
             <input name="reason" autocomplete="off" placeholder="Optional; whoever opens the board sees it" />
           </label>
-          <label class="tick">
+          <label class="with-box">
             <input name="now" type="checkbox" />
             Also interrupt the agents now
           </label>
@@ -114,14 +114,14 @@ export function RetryParked({ board, onOutcome }: Props): JSX.Element {
         >
           <p class="muted">Each starts again from its first step, with a new budget.</p>
           {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a long list is scrolled with the keyboard. */}
-          <ul class="parked-list" tabIndex={0} aria-label="Parked issues">
+          <ol class="parked-list" tabIndex={0} aria-label="Parked issues">
             {parked.map(({ issue, title, reason }) => (
               <li key={issue}>
                 <span class="identifier">{issue}</span> {title}
                 {reason && <p class="card-detail">{capitalize(reason)}</p>}
               </li>
             ))}
-          </ul>
+          </ol>
         </FormDialog>
       )}
     </>

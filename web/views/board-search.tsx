@@ -97,8 +97,8 @@ export function IssueSearch(): JSX.Element {
             >
               <span class="found-title">{title}</span>
               <span class="card-line">
-                <span>{[issue_identifier, ...labels].join(" · ")}</span>
-                {status === "inactive" ? <span class="chip">{state}</span> : <Status of={status} />}
+                <span>{[issue_identifier, state, ...labels].join(" · ")}</span>
+                {status !== "inactive" && <Status of={status} />}
               </span>
             </a>
           ))}

@@ -81,7 +81,7 @@ function headline({ needs_person, lanes: { running, waiting, review } }: BoardVi
 
 /** What may wait for the reader comes first. */
 function Lanes({ board: { lanes, needs_person } }: { board: BoardView }): JSX.Element {
-  const nothing = needs_person > 0 ? "Only work in review waits for you" : "Nothing waits for you";
+  const nothing = needs_person > 0 ? "Nothing besides reviews" : "Nothing waits for you";
   return (
     <div class="lanes">
       <LaneColumn name="needs_person" lane={lanes.needs_person} empty={nothing} />
