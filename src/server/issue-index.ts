@@ -6,27 +6,30 @@ import { landingOf, waitsForPerson } from "../scheduler/watching.ts";
 import type { Store } from "../store/store.ts";
 import { searchTextOf } from "./issue-search.ts";
 
-export interface IndexedIssue {
-  readonly issue: IssueBrief;
-  readonly labels: readonly string[];
+interface RecordFacts {
   readonly standing: Standing["kind"];
   readonly attempted: boolean;
   readonly workspace: "none" | "present" | "removed";
   /** Of its finished work. `with_person` is open, and goes no further by itself. */
   readonly landing: "none" | "open" | "with_person" | "ended";
-  /** Whether `issue` is the tracker's last word, and not only what was stored at the time of a run. */
-  readonly current: boolean;
   /** Null if nothing is stored for it. */
   readonly updatedAt: number | null;
+}
+
+export interface IndexedIssue extends RecordFacts {
+  readonly issue: IssueBrief;
+  readonly labels: readonly string[];
   readonly searchText: string;
+  /** Whether `issue` is the tracker's last word, and not only what was stored at the time of a run. */
+  readonly current: boolean;
 }
 
 export class IssueIndex {
   readonly #store: Store;
   readonly #stored = new Map<string, IndexedIssue>();
   readonly #changed = new Set<string>();
-  /** The scheduler replaces an issue with each reading, so what is worked out from one holds as long as it is used. */
-  readonly #searchTexts = new WeakMap<Issue, string>();
+  /** The entry for each reading of a remote issue, and the stored one that it was made from. */
+  readonly #seen = new WeakMap<Issue, { readonly stored?: IndexedIssue; readonly indexed: IndexedIssue }>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -45,26 +48,36 @@ export class IssueIndex {
     this.#changed.clear();
     const issues: IndexedIssue[] = [];
     for (const [id, stored] of this.#stored) if (!seen.get(id)?.issue) issues.push(stored);
-    for (const [id, { issue }] of seen) {
-      if (!issue) continue;
-      const stored = this.#stored.get(id) ?? { ...factsOf(newRecord(issue)), updatedAt: null };
-      const searchText = this.#searchTexts.get(issue) ?? searchTextOf(issue);
-      this.#searchTexts.set(issue, searchText);
-      issues.push({ ...stored, issue, labels: issue.labels, current: true, searchText });
-    }
+    for (const { issue } of seen.values()) if (issue) issues.push(this.#asSeen(issue));
     return issues;
+  }
+
+  #asSeen(issue: Issue): IndexedIssue {
+    const stored = this.#stored.get(issue.id);
+    const known = this.#seen.get(issue);
+    if (known && known.stored === stored) return known.indexed;
+    const indexed = indexedOf(issue, true, stored ?? factsOf(newRecord(issue), null));
+    this.#seen.set(issue, { stored, indexed });
+    return indexed;
   }
 
   #read(ids?: readonly string[]): void {
     for (const { record, updatedAt, local, labels } of this.#store.dashboard.storedIssues(ids)) {
-      const issue = briefOf(local ?? record.issue);
-      const searchText = searchTextOf({ ...issue, labels });
-      this.#stored.set(issue.id, { ...factsOf(record), issue, labels, current: local !== null, updatedAt, searchText });
+      const issue = { ...(local ?? record.issue), labels };
+      this.#stored.set(issue.id, indexedOf(issue, local !== null, factsOf(record, updatedAt)));
     }
   }
 }
 
-function factsOf(record: IssueRecord): Pick<IndexedIssue, "standing" | "attempted" | "workspace" | "landing"> {
+/** Written out without a spread, so that V8 gives all entries one shape, which makes a pass over them several times faster. */
+function indexedOf(issue: IssueBrief & Pick<Issue, "labels">, current: boolean, facts: RecordFacts): IndexedIssue {
+  const { standing, attempted, workspace, landing, updatedAt } = facts;
+  const { labels } = issue;
+  const searchText = searchTextOf(issue);
+  return { issue: briefOf(issue), labels, searchText, current, standing, attempted, workspace, landing, updatedAt };
+}
+
+function factsOf(record: IssueRecord, updatedAt: number | null): RecordFacts {
   const { standing, attempts, workspace } = record;
   const landing = landingOf(record);
   const open = landing && waitsForPerson(landing) ? "with_person" : "open";
@@ -73,5 +86,6 @@ function factsOf(record: IssueRecord): Pick<IndexedIssue, "standing" | "attempte
     attempted: attempts > 0,
     workspace: workspace === null || workspace.mode === "in_place" ? "none" : workspace.removed ? "removed" : "present",
     landing: landing === undefined ? "none" : landing.state === "open" ? open : "ended",
+    updatedAt,
   };
 }

@@ -45,8 +45,9 @@ export function searchTextOf({ identifier, title, labels }: Pick<Issue, "identif
 export function search<T extends Searchable>(issues: readonly T[], query: string): T[] {
   const words = [...new Set(fold(query).split(/\s+/))];
   const name = query.trim().toLowerCase();
+  const number = /^#?(\d+)$/.exec(name)?.[1];
   const isNamed = ({ issue: { identifier } }: T): boolean =>
-    identifier.toLowerCase() === name || numberIn(identifier) === name.replace(/^#/, "");
+    identifier.toLowerCase() === name || (number !== undefined && numberIn(identifier) === number);
   const found = issues.filter(({ searchText }) => words.every((word) => searchText.includes(word))).sort(latestFirst);
   const named = new Set(found.filter(isNamed));
   return [...named, ...found.filter((issue) => !named.has(issue))];
