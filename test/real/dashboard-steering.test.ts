@@ -114,10 +114,11 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   expect(repo.trace("prompts")).toBe("");
 
   // Escape cancels too, and here overtakes the request to create.
-  const held = Promise.withResolvers();
-  await page.route("**/api/issues", held.resolve, { times: 1 });
+  const held = [];
+  await page.route("**/api/issues", (route) => void held.push(route), { times: 1 });
   await button(page, "Create issue").click();
-  const late = await held.promise;
+  await expect.poll(() => held).toHaveLength(1);
+  const [late] = held;
   await page.keyboard.press("Escape");
   await sees(dialog(page), "R-1 was canceled before any work began");
   expect((await late.fetch()).status()).toBe(409);
