@@ -103,7 +103,7 @@ test("a long history is reached page by page, and the reader's place outlasts Sh
   expect(await earlier.count()).toBe(0);
   expect([(await names()).length, new Set(await names()).size]).toEqual([610, 610]);
 
-  const old = entry(page, "check 5 ");
+  const old = entry(page, /check 5 /);
   await old.getByText("Output").click();
   await shows(old, "fine");
   const top = await topOf(old);
