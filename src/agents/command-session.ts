@@ -24,6 +24,7 @@ export function openCommandSession(settings: AgentSettings, { context, onEvent }
     const ran = await runCommand(launch, { stdin: text, signal, edgeBytes: REPLY_EDGE_BYTES });
     const reply = ran.stdout.trimEnd();
     if (reply !== "") onEvent({ type: "text", text: reply });
+    onEvent({ type: "exited", exitCode: ran.exitCode, failure: ran.failure, stderr: ran.stderr });
     if (ran.failure === null) return { ...blank, reply, status: "completed" };
     if (signal.aborted || closed) return { ...blank, reply, status: "interrupted" };
     const { message, output } = exitError(settings, ran.exitCode, ran.failure, ran.stderr);

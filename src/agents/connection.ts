@@ -1,6 +1,4 @@
 import { RostrumError } from "../model/error.ts";
-import { isMap } from "../model/json.ts";
-import { excerpt } from "../model/text.ts";
 import type { AgentProcess } from "./agent-process.ts";
 import type { Fault, SessionOptions, TurnResult } from "./session.ts";
 
@@ -69,10 +67,3 @@ export class ConversationLost extends RostrumError {
 
 /** How Rostrum introduces itself. The version is that of its side of the protocols. */
 export const CLIENT_INFO = { name: "rostrum", title: "Rostrum", version: "1" };
-
-/** One line about a tool call: its command, path, URL or pattern, or else its whole input. */
-export function describeToolInput(input: unknown): string {
-  const fields = isMap(input) ? input : {};
-  const telling = fields.command ?? fields.cmd ?? fields.file_path ?? fields.filePath ?? fields.url ?? fields.pattern;
-  return excerpt(typeof telling === "string" ? telling : JSON.stringify(input ?? {}));
-}

@@ -20,6 +20,7 @@ export const RETRY_TIMEOUT_MS = 60_000;
 /** Retries allowed after HTTP 401 to 403, or 429: enough for a token to be renewed, or a short rate limit to pass. */
 const REFUSALS_ALLOWED = 2;
 const CONVERSATION_LOST = "the agent no longer has its conversation; starting a new one";
+const PROGRESS = new Set<AgentEvent["type"]>(["text", "tool", "tool_result", "progress"]);
 
 /** The state of the current turn. */
 interface Turn {
@@ -158,7 +159,7 @@ export class ProtocolSession implements Session {
   #onEvent(event: AgentEvent): void {
     if (event.type === "resumable") this.#state = event.state;
     const turn = this.#turn;
-    if (turn && (event.type === "text" || event.type === "tool" || event.type === "progress")) {
+    if (turn && PROGRESS.has(event.type)) {
       if (event.type === "text") turn.reply = event.text;
       if (event.type === "tool") turn.toolCount += 1;
       turn.retries = 0;

@@ -3,11 +3,34 @@ import type { ToolResult, ToolSpec } from "../model/tool.ts";
 import type { Usage } from "../model/usage.ts";
 import type { ExecContext } from "../process/environment.ts";
 
+/** What a tool is called with. `detail` is one short line. The whole is in `command` for a shell, and else in `input`. */
+export interface ToolCallInput {
+  readonly detail: string;
+  readonly command?: string;
+  readonly input?: string;
+}
+
+export interface ToolCallResult {
+  readonly output: string;
+  /** Null unless it was a command, and the agent gives its status. */
+  readonly exitCode: number | null;
+  readonly failed: boolean;
+}
+
 /** What an agent does, as it happens. */
 export type AgentEvent =
   /** A whole message, not a fragment of one. */
   | { readonly type: "text"; readonly text: string }
-  | { readonly type: "tool"; readonly name: string; readonly detail: string }
+  | ({ readonly type: "tool"; readonly id: string; readonly name: string } & ToolCallInput)
+  /** The call with this `id` has ended. Calls may overlap, and one that is interrupted may never end. */
+  | ({ readonly type: "tool_result"; readonly id: string } & ToolCallResult)
+  /** The process of a `command` agent has ended. `failure` says how, unless it succeeded. */
+  | {
+      readonly type: "exited";
+      readonly exitCode: number | null;
+      readonly failure: string | null;
+      readonly stderr: string;
+    }
   | { readonly type: "denied"; readonly name: string; readonly detail: string }
   /** What was spent since the last such event, sent as early as the agent allows. */
   | { readonly type: "spent"; readonly usage: Usage; readonly cost_usd: number | null }

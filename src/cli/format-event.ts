@@ -2,6 +2,7 @@ import type { RostrumEvent } from "../model/event.ts";
 import { describeLandingEvent, short } from "../model/landing.ts";
 import { describePause, pauseOf } from "../model/pause.ts";
 import { describeRefusal } from "../model/refused-host.ts";
+import { withoutCodes, withPlainLineEnds } from "../model/terminal-codes.ts";
 import { firstAndLastLine } from "../model/text.ts";
 import { count, duration, oneLine } from "./terminal.ts";
 
@@ -15,6 +16,16 @@ export function formatEvent(event: RostrumEvent, detail: Detail): string | undef
 
 function because(reason: string | null): string {
   return reason ? `: ${oneLine(firstAndLastLine(reason, 200))}` : "";
+}
+
+/** A program's output, without its colours, on the lines that follow. */
+function printed(output: string): string {
+  const text = withPlainLineEnds(withoutCodes(output)).trimEnd();
+  return text && `\n${text}`;
+}
+
+function wholeCall(text: string): string {
+  return text && `:${text.includes("\n") ? "\n" : " "}${text}`;
 }
 
 function progressLine(event: RostrumEvent): string | undefined {
@@ -75,13 +86,23 @@ function progressLine(event: RostrumEvent): string | undefined {
 function transcriptLine(event: RostrumEvent): string | undefined {
   switch (event.type) {
     case "hook_finished":
-      return `hook ${event.name} ${event.failure ?? "succeeded"}${event.output.trim() && `\n${event.output.trimEnd()}`}`;
+      return `hook ${event.name} ${event.failure ?? "succeeded"}${printed(event.output)}`;
+    case "command_finished":
+      return `the command of ${event.step} ${event.failure ?? "succeeded"}${printed(event.stdout)}${printed(event.stderr)}`;
+    case "agent_exited":
+      if (event.failure === null && event.stderr.trim() === "") return undefined;
+      return `${event.agent} ${event.failure ?? "wrote to stderr"}${printed(event.stderr)}`;
     case "turn_started":
       return `to ${event.agent}:\n${event.prompt}`;
     case "agent_text":
       return `${event.agent}:\n${event.text}`;
     case "agent_tool":
-      return `${event.agent} used ${event.name}${because(event.detail)}`;
+      return `${event.agent} used ${event.name}${wholeCall(event.command ?? event.input ?? event.detail)}`;
+    case "tool_finished": {
+      const status =
+        event.exit_code === null ? (event.failed ? "failed" : "finished") : `exited with status ${event.exit_code}`;
+      return `${event.name} ${status}: ${oneLine(event.detail, 80)}${printed(event.output)}`;
+    }
     case "turn_finished": {
       const tokens = event.usage.total_tokens === null ? "" : `, ${count(event.usage.total_tokens)} tokens`;
       return `turn ${event.status} in ${duration(event.duration_ms)}${tokens}${because(event.error)}`;

@@ -50,7 +50,20 @@ interface Fields {
   turn_started: { step: string; agent: string; prompt: string; rendered?: string };
   session_started: { agent: string; session_id: string };
   agent_text: { agent: string; text: string };
-  agent_tool: { agent: string; name: string; detail: string };
+  /** `detail` is one short line. The whole is in `command` for a shell, and else in `input`. */
+  agent_tool: { agent: string; name: string; detail: string; call_id?: string; command?: string; input?: string };
+  /** The result of the `agent_tool` with this `call_id`. `exit_code` is null unless the agent gives one. */
+  tool_finished: {
+    agent: string;
+    name: string;
+    detail: string;
+    call_id: string;
+    failed: boolean;
+    exit_code: number | null;
+    output: string;
+  };
+  /** The process of a `command` agent has ended. `failure` says how, unless it succeeded. */
+  agent_exited: { agent: string; exit_code: number | null; failure: string | null; stderr: string };
   tool_denied: { agent: string; name: string; detail: string };
   /** The sandbox has refused a connection. `host` is the entry of `sandbox.hosts` that would allow it. */
   host_refused: { host: string };

@@ -6,11 +6,13 @@ import type { IssueRecord } from "./record.ts";
 /** Fields that hold what a person, an agent or a program said. Secrets are blanked in all that is inside them. */
 const FREE_TEXT = [
   "cause",
+  "command",
   "description",
   "detail",
   "error",
   "failure",
   "feedback",
+  "input",
   "message",
   "messages",
   "notes",
@@ -49,6 +51,7 @@ const STRUCTURAL = [
   "batch_id",
   "branch",
   "branch_name",
+  "call_id",
   "causes",
   "cleared_wording",
   "code",

@@ -3,6 +3,7 @@ import type { AgentEvent, Session, TurnResult } from "../agents/session.ts";
 import { type AgentSettings, abilitiesOf } from "../agents/settings.ts";
 import { declares } from "../hooks/declaration.ts";
 import { VERDICT_SCHEMA } from "../hooks/verdict.ts";
+import { withinOutputLimit } from "../model/output.ts";
 import { excerpt } from "../model/text.ts";
 import { type ToolResult, type ToolSpec, toolFailure } from "../model/tool.ts";
 import { addUsage, costOf, NO_USAGE, type Usage } from "../model/usage.ts";
@@ -11,6 +12,7 @@ import type { SessionRequest } from "./ports.ts";
 import { AFTER_URGENT, HANDED_BACK, RESUMPTION } from "./prompts.ts";
 import { scopeOf } from "./render-context.ts";
 import type { Run } from "./run.ts";
+import { TranscriptWriter } from "./transcript.ts";
 import { UrgentWatch } from "./urgent-messages.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -26,9 +28,6 @@ const REPORT_BLOCKED: ToolSpec = {
 };
 
 const blockedInput = z.object({ reason: z.string().trim().min(1) });
-
-/** Of one message, this much is kept in the transcript. */
-const LONGEST_TEXT = 64 * 1024;
 
 interface Turn {
   readonly watchdog: Watchdog;
@@ -47,6 +46,7 @@ export class TurnRunner {
   readonly #agent: AgentSettings;
   readonly #cwd: string;
   readonly #reviewing: boolean;
+  readonly #transcript: TranscriptWriter;
   #session: Session | undefined;
   #turn: Turn | undefined;
   #blocked: string | undefined;
@@ -58,6 +58,7 @@ export class TurnRunner {
     this.#agent = agent;
     this.#cwd = cwd;
     this.#reviewing = role === "reviewer";
+    this.#transcript = new TranscriptWriter(agent.name, run.emit);
   }
 
   /**
@@ -132,7 +133,7 @@ export class TurnRunner {
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.
     if (result.question === undefined || this.#reviewing) return undefined;
-    return { status: "parked", error: `the agent asks: ${result.question.slice(0, LONGEST_TEXT)}`, question: true };
+    return { status: "parked", error: `the agent asks: ${withinOutputLimit(result.question)}`, question: true };
   }
 
   async #report(
@@ -187,7 +188,7 @@ export class TurnRunner {
   #block(input: unknown): ToolResult {
     const parsed = blockedInput.safeParse(input);
     if (!parsed.success) return toolFailure(z.prettifyError(parsed.error));
-    this.#blocked = parsed.data.reason.slice(0, LONGEST_TEXT);
+    this.#blocked = withinOutputLimit(parsed.data.reason);
     return { success: true, output: "Recorded. End your turn now." };
   }
 
@@ -198,13 +199,6 @@ export class TurnRunner {
     turn?.watchdog.note(event);
     if (turn && (event.type === "text" || event.type === "tool")) turn.answered = true;
     switch (event.type) {
-      case "text":
-        return emit({ type: "agent_text", agent, text: event.text.slice(0, LONGEST_TEXT) });
-      case "tool":
-      case "denied": {
-        const type = event.type === "tool" ? "agent_tool" : "tool_denied";
-        return emit({ type, agent, name: event.name, detail: event.detail.slice(0, LONGEST_TEXT) });
-      }
       case "spent": {
         if (turn) turn.usage = addUsage(turn.usage, event.usage);
         this.#reportsCost ||= event.cost_usd !== null;
@@ -216,10 +210,10 @@ export class TurnRunner {
       case "turn_accepted":
         if (turn) turn.ids = event;
         return emit({ type: "session_started", agent, session_id: `${event.sessionId}-${event.turnId}` });
-      case "notice":
-        return emit({ type: "agent_notice", agent, message: event.message });
       case "rate_limits":
         return emit({ type: "rate_limits", agent, snapshot: event.snapshot });
+      default:
+        return this.#transcript.record(event);
     }
   }
 }

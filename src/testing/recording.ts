@@ -35,7 +35,14 @@ export interface RecordedRun {
 const PREPARATION: readonly EventType[] = ["run_started", "issue_read", "feedback_given", "comments_read", "warning"];
 
 /** What agents said and did within a turn is most of a store, and says nothing of the path. */
-const NOT_READ: readonly EventType[] = ["agent_text", "agent_tool", "agent_notice", "rate_limits"];
+const NOT_READ: readonly EventType[] = [
+  "agent_text",
+  "agent_tool",
+  "tool_finished",
+  "agent_exited",
+  "agent_notice",
+  "rate_limits",
+];
 
 export function recordedRuns(journal: Journal, brief: IssueBrief): RecordedRun[] {
   const events = journal.eventsOf(

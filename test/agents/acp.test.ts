@@ -120,7 +120,7 @@ test("a running call is quiet work, a repeated update is no progress, and a call
   expect(after(running)).toEqual([]);
   expect(after({ sessionUpdate: "available_commands_update", availableCommands: [] })).toEqual([]);
   expect(after({ ...running, rawOutput: "more" })).toEqual(["progress"]);
-  expect(after({ ...running, status: "completed" })).toEqual([false, "progress"]);
+  expect(after({ ...running, status: "completed" })).toEqual([false, "tool_result", "progress"]);
   expect(after({ sessionUpdate: "agent_thought_chunk", content: { type: "text", text: "Hm" } })).toEqual(["progress"]);
   after({ ...running, toolCallId: "b" });
   turn.end({ stopReason: "end_turn" });

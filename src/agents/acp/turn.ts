@@ -2,17 +2,23 @@ import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import * as z from "zod";
 import { digest } from "../../model/fingerprint.ts";
 import { excerpt } from "../../model/text.ts";
-import type { ConnectionOptions } from "../connection.ts";
-import { describeToolInput, type TurnEnd } from "../connection.ts";
+import type { ConnectionOptions, TurnEnd } from "../connection.ts";
+import type { ToolCallInput } from "../session.ts";
 import { isZero, tokenCount, usageOf } from "../tokens.ts";
+import { describeToolInput } from "../tool-calls.ts";
 import { failedTurn } from "./failure.ts";
 import { type AllowedKinds, hostToolNamed, isWithheld } from "./permissions.ts";
+import { outputOf, resultOf } from "./tool-results.ts";
 
 interface ToolCall {
+  readonly id: string;
   readonly name: string;
   readonly kind: string;
   readonly hosted: boolean;
-  detail: string;
+  input: ToolCallInput;
+  /** An update replaces the content, and the last one need not repeat it. */
+  output: string;
+  finished: boolean;
   state: "pending" | "announced" | "denied";
 }
 
@@ -65,12 +71,7 @@ export class AcpTurn {
       if (update.status && update.status !== "pending") this.#announce(call);
       if (update.status) this.#setRunning(call, update.status === "in_progress");
       if (isWithheld(update.rawInput)) this.#deny(call);
-      if (call.kind === "execute" && (update.status === "completed" || update.status === "failed")) {
-        const texts = update.content?.map((each) =>
-          each.type === "content" && each.content.type === "text" ? each.content.text : "",
-        );
-        this.#options.onCommandOutput(texts?.join("\n") ?? "");
-      }
+      if (update.status === "completed" || update.status === "failed") this.#finish(call, update);
       if (update.status === "completed" && call.state !== "denied" && !this.#mayUse(call)) {
         const what = `the agent used \`${call.name}\`, a tool of kind \`${call.kind}\` that it is not allowed`;
         this.#onForbiddenTool(new Error(`${what}; set the agent to ask before it uses such tools`));
@@ -133,16 +134,25 @@ export class AcpTurn {
     return hosted || (this.#allowed?.includes(kind) ?? true);
   }
 
-  #track({ toolCallId, title, kind, rawInput }: ToolCallUpdate): ToolCall {
+  #track({ toolCallId, title, kind, rawInput, content }: ToolCallUpdate): ToolCall {
     let call = this.#calls.get(toolCallId);
     if (call === undefined) {
       this.#flush();
       const hostTool = (kind ?? "other") === "other" ? hostToolNamed(title ?? "", this.#options.tools) : undefined;
       const name = hostTool ?? excerpt(title ?? kind ?? "tool");
-      call = { name, kind: kind ?? "other", hosted: hostTool !== undefined, detail: "", state: "pending" };
+      const blank = { input: { detail: "" }, output: "", finished: false };
+      call = {
+        id: toolCallId,
+        name,
+        kind: kind ?? "other",
+        hosted: hostTool !== undefined,
+        state: "pending",
+        ...blank,
+      };
       this.#calls.set(toolCallId, call);
     }
-    if (rawInput !== undefined) call.detail = describeToolInput(rawInput);
+    if (rawInput !== undefined) call.input = describeToolInput(rawInput);
+    if (content) call.output = outputOf(content);
     return call;
   }
 
@@ -150,12 +160,21 @@ export class AcpTurn {
   #announce(call: ToolCall): void {
     if (call.state !== "pending") return;
     call.state = "announced";
-    this.#options.onEvent({ type: "tool", name: call.name, detail: call.detail });
+    this.#options.onEvent({ type: "tool", id: call.id, name: call.name, ...call.input });
+  }
+
+  #finish(call: ToolCall, update: ToolCallUpdate): void {
+    if (call.finished) return;
+    const result = resultOf(update, call.output);
+    // A long turn would otherwise hold every output until its end.
+    [call.finished, call.output] = [true, ""];
+    if (call.kind === "execute") this.#options.onCommandOutput(result.output);
+    this.#options.onEvent({ type: "tool_result", id: call.id, ...result });
   }
 
   #deny(call: ToolCall): void {
     this.#setRunning(call, false);
-    if (call.state !== "denied") this.#options.onEvent({ type: "denied", name: call.name, detail: call.detail });
+    if (call.state !== "denied") this.#options.onEvent({ type: "denied", name: call.name, detail: call.input.detail });
     call.state = "denied";
   }
 

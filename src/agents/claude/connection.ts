@@ -2,15 +2,10 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { codeOf, messageOf } from "../../model/error.ts";
 import type { AgentProcess } from "../agent-process.ts";
-import {
-  type Connection,
-  type ConnectionOptions,
-  ConversationLost,
-  describeToolInput,
-  type TurnEnd,
-} from "../connection.ts";
+import { type Connection, type ConnectionOptions, ConversationLost, type TurnEnd } from "../connection.ts";
 import type { AgentSettings } from "../settings.ts";
 import { maxTokens, NO_TOKENS, type Tokens } from "../tokens.ts";
+import { describeToolInput } from "../tool-calls.ts";
 import { ControlRequests } from "./control-requests.ts";
 import { startClaude } from "./launch.ts";
 import {
@@ -21,8 +16,10 @@ import {
   type StreamEvent,
   type SystemMessage,
   turnEndOf,
+  type UserMessage,
   workMessage,
 } from "./messages.ts";
+import { commandResult } from "./tool-results.ts";
 import { ClaudeTurn } from "./turn.ts";
 import { modelUsage, type Totals, UsageCounter } from "./usage.ts";
 
@@ -104,16 +101,8 @@ export class ClaudeConnection implements Connection {
     else if (message?.type === "stream_event") this.#onStream(message.event);
     else if (message?.type === "assistant") this.#onAssistant(message);
     else if (message?.type === "result") this.#onResult(message);
-    else if (message?.type === "user") {
-      for (const { tool_use_id: id, content } of message.message.content) {
-        const withheld = typeof content === "string" && /^<tool_use_error>Error: No such tool/.test(content);
-        if (withheld) this.#onDenied(id, "");
-        else if (this.#toolCalls.get(id)?.name === "Bash")
-          this.#options.onCommandOutput(typeof content === "string" ? content : JSON.stringify(content ?? ""));
-        this.#toolCalls.delete(id);
-      }
-      onEvent({ type: "progress" });
-    } else if (message?.type === "tool_progress") {
+    else if (message?.type === "user") this.#onToolResults(message);
+    else if (message?.type === "tool_progress") {
       // This only counts the seconds. Claude Code ends a command that takes too long, but other tools can hang.
       if (message.tool_name === "Bash") onEvent({ type: "progress" });
     } else if (message?.type === "rate_limit_event") {
@@ -141,6 +130,20 @@ export class ClaudeConnection implements Connection {
     } else this.#onDenied(message.tool_use_id, message.tool_name);
   }
 
+  #onToolResults({ message, tool_use_result: facts }: UserMessage): void {
+    const { onEvent, onCommandOutput } = this.#options;
+    for (const { tool_use_id: id, content, is_error: failed } of message.content) {
+      const name = this.#toolCalls.get(id)?.name;
+      if (content.startsWith("<tool_use_error>Error: No such tool")) this.#onDenied(id, "");
+      else if (name === "Bash") onCommandOutput(content);
+      if (!this.#toolCalls.delete(id)) continue;
+      const result =
+        name === "Bash" ? commandResult(content, failed, facts) : { output: content, exitCode: null, failed };
+      onEvent({ type: "tool_result", id, ...result });
+    }
+    onEvent({ type: "progress" });
+  }
+
   #onDenied(id: string, name: string): void {
     this.#options.onEvent({ type: "denied", name, detail: "", ...this.#toolCalls.get(id) });
   }
@@ -166,10 +169,10 @@ export class ClaudeConnection implements Connection {
     for (const { type, text, id, name, input } of message.content) {
       if (type === "text" && text && !parent && !error) onEvent({ type: "text", text });
       if (type !== "tool_use" || name === REPLY_TOOL) continue;
-      const call = { name: name.replace(/^mcp__rostrum__/, ""), detail: describeToolInput(input) };
-      this.#toolCalls.set(id, call);
+      const call = { name: name.replace(/^mcp__rostrum__/, ""), ...describeToolInput(input) };
+      this.#toolCalls.set(id, { name: call.name, detail: call.detail });
       if (!parent) this.#turn?.onToolCall(name, input);
-      onEvent({ type: "tool", ...call });
+      onEvent({ type: "tool", id, ...call });
     }
     if (parent && message.usage) {
       this.#usage.onCall(message.id, message.usage);

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { excerpt } from "../../model/text.ts";
 import { classifyFailure, type TurnEnd } from "../connection.ts";
 import type { Fault } from "../session.ts";
+import { resultText } from "../tool-calls.ts";
 import { callUsage, modelUsage } from "./usage.ts";
 
 const block = z.object({
@@ -11,7 +12,8 @@ const block = z.object({
   name: z.string().default(""),
   input: z.unknown().optional(),
   tool_use_id: z.string().default(""),
-  content: z.unknown().optional(),
+  content: resultText.default(""),
+  is_error: z.boolean().catch(false),
 });
 
 const result = z.object({
@@ -84,12 +86,19 @@ const assistant = z.object({
 });
 export type AssistantMessage = z.output<typeof assistant>;
 
+const user = z.object({
+  type: z.literal("user"),
+  message: z.object({ content: z.array(block) }),
+  tool_use_result: z.unknown().optional(),
+});
+export type UserMessage = z.output<typeof user>;
+
 /** The parts of Claude Code's stream-json output that we read, beside its control messages. */
 export const outputMessage = z.discriminatedUnion("type", [
   system,
   assistant,
   result,
-  z.object({ type: z.literal("user"), message: z.object({ content: z.array(block) }) }),
+  user,
   z.object({ type: z.literal("stream_event"), event: streamEvent }),
   z.object({ type: z.literal("tool_progress"), tool_name: z.string() }),
   z.object({ type: z.literal("rate_limit_event"), rate_limit_info: z.record(z.string(), z.json()) }),

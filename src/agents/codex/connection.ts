@@ -11,10 +11,11 @@ import type { SessionOptions } from "../session.ts";
 import type { CodexSettings } from "../settings.ts";
 import { isZero, type Tokens, usageOf } from "../tokens.ts";
 import { DeniedCalls } from "./denied-calls.ts";
-import { type Item, itemOf, limitsUpdate, resetOf, retryOf, startedEvent, TURN_ENDS, turnEndOf } from "./messages.ts";
+import { type Item, itemOf, limitsUpdate, resetOf, retryOf, TURN_ENDS, turnEndOf } from "./messages.ts";
 import { Rpc } from "./rpc.ts";
 import { answerRequest } from "./server-requests.ts";
 import { type CodexPolicy, codexLimits } from "./settings.ts";
+import { completedEvent, startedEvent } from "./tool-calls.ts";
 import { CodexTurn } from "./turn.ts";
 import { totalsSchema, UsageCounter } from "./usage.ts";
 
@@ -171,14 +172,14 @@ export class CodexConnection implements Connection {
 
   #onItemStarted(threadId: string, item: Item): void {
     this.#deniedCalls(threadId).onItemStarted(item);
-    this.#options.onEvent(startedEvent(item));
+    this.#options.onEvent(startedEvent(threadId, item));
     this.#turn?.onItemStarted(threadId, item);
   }
 
   #onItemCompleted(threadId: string, item: Item): void {
     const { onEvent } = this.#options;
     const text = threadId === this.#threadId && item.type === "agentMessage" ? item.text : undefined;
-    onEvent(text ? { type: "text", text } : { type: "progress" });
+    onEvent(text ? { type: "text", text } : completedEvent(threadId, item));
     for (const event of this.#deniedCalls(threadId).onItemCompleted(item)) onEvent(event);
     if (item.type === "commandExecution") this.#options.onCommandOutput(item.aggregatedOutput ?? "");
     this.#turn?.onItemCompleted(threadId, item);

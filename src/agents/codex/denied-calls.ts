@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { excerpt } from "../../model/text.ts";
 import { parseJson } from "../agent-process.ts";
-import { describeToolInput } from "../connection.ts";
-import type { AgentEvent } from "../session.ts";
+import type { AgentEvent, ToolCallInput } from "../session.ts";
+import { describeCommand, describeToolInput } from "../tool-calls.ts";
 import type { Item } from "./messages.ts";
 
 const textParts = z.array(z.object({ text: z.string().default("") }));
@@ -30,9 +30,8 @@ const SANDBOX_REFUSAL = /Read-only file system|Operation not permitted/i;
 const POLICY_REFUSAL = /Script error:\n.*(reject|tools\.(exec_command|apply_patch) is not a function)/i;
 const STILL_RUNNING = /^Script running with cell ID (\S+)/;
 
-interface Call {
+interface Call extends ToolCallInput {
   readonly name: string;
-  readonly detail: string;
 }
 
 /** A call of `exec`, the one tool through which most models run commands: JavaScript that calls the other tools. */
@@ -80,12 +79,21 @@ export class DeniedCalls {
     if (item.type.endsWith("_output")) {
       const denied = this.#onOutput(item.call_id, item.output);
       if (denied.some(({ name }) => name === "shell")) this.#onUnreported(item.output);
-      return denied.flatMap((call) => (["tool", "denied"] as const).map((type) => ({ type, ...call })));
+      return denied.flatMap((call, index): AgentEvent[] => {
+        const id = `${item.call_id} ${index}`;
+        // The calls of one script share its output.
+        const output = index === denied.length - 1 ? item.output : "";
+        return [
+          { type: "tool", id, ...call },
+          { type: "denied", name: call.name, detail: call.detail },
+          { type: "tool_result", id, output, exitCode: null, failed: true },
+        ];
+      });
     }
     const name = WATCHED_TOOLS.get(item.name ?? "");
     if (name !== undefined) {
-      const detail = name === "edit" ? patchedFiles(item.input) : describeToolInput(parseJson(item.arguments));
-      this.#unreported.set(item.call_id, { name, detail });
+      const input = name === "edit" ? describePatch(item.input) : describeToolInput(parseJson(item.arguments));
+      this.#unreported.set(item.call_id, { name, ...input });
     } else if (item.name === "exec") {
       this.#scripts.set(item.call_id, { source: item.input, reported: [], refused: false, explained: false });
     } else if (item.name === "wait") {
@@ -121,11 +129,11 @@ export class DeniedCalls {
 /** A call that was not reported may also never have been reached, so it counts only with proof of one or the other. */
 function deniedIn({ source, reported, refused }: Script, completed: boolean): Call[] {
   const { calls, branches } = readScript(source);
-  const wasReported = ({ name, command }: ScriptCall): boolean =>
+  const wasReported = ({ name, command }: Call): boolean =>
     name === "edit"
       ? reported.some(({ type }) => type === "fileChange")
       : command !== undefined && reported.some((item) => unquoted(item.command ?? "").includes(unquoted(command)));
-  const unreported = calls.filter((call) => !wasReported(call)).map(({ name, detail }) => ({ name, detail }));
+  const unreported = calls.filter((call) => !wasReported(call));
   if (completed && !branches) {
     const missing = calls.length - reported.length;
     if (missing <= 0) return [];
@@ -133,14 +141,8 @@ function deniedIn({ source, reported, refused }: Script, completed: boolean): Ca
   } else if (!refused) return [];
   const [first, second] = unreported;
   if (first === undefined || second === undefined) return unreported;
-  return [
-    { name: first.name, detail: excerpt(`one or more of: ${unreported.map(({ detail }) => detail).join("; ")}`) },
-  ];
-}
-
-interface ScriptCall extends Call {
-  /** Present if the script gives the command as one string. */
-  readonly command?: string;
+  const detail = excerpt(`one or more of: ${unreported.map((call) => call.detail).join("; ")}`);
+  return [{ name: first.name, detail, input: source }];
 }
 
 const STRING_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`|\/\/[^\n]*|\/\*.*?\*\//gs;
@@ -149,18 +151,18 @@ const COMMAND_FIELD = /\bcmd\s*:\s*#(\d+)\s*[,}]/;
 const BRANCH = /\b(if|for|while|switch|try|catch|function|exit)\b|=>|&&|\|\||\?/;
 
 /** The commands and edits that a script names, and whether it might skip or repeat one. The script is never run. */
-function readScript(source: string): { calls: ScriptCall[]; branches: boolean } {
+function readScript(source: string): { calls: Call[]; branches: boolean } {
   const strings: string[] = [];
   const code = source.replace(STRING_OR_COMMENT, (token) => {
     if (token.startsWith("/")) return "";
     return token.slice(1, -1) === "cmd" ? "cmd" : `#${strings.push(token) - 1}`;
   });
-  const calls = [...code.matchAll(WATCHED_CALL)].map(([, tool, args = ""]): ScriptCall => {
-    if (tool === "apply_patch") return { name: "edit", detail: patchedFiles(strings.map(unescaped).join("\n")) };
+  const calls = [...code.matchAll(WATCHED_CALL)].map(([, tool, args = ""]): Call => {
+    if (tool === "apply_patch") return { name: "edit", ...describePatch(strings.map(unescaped).join("\n")) };
     const literal = strings[Number(COMMAND_FIELD.exec(args)?.[1])];
-    if (literal === undefined || /^`.*\$\{/s.test(literal)) return { name: "shell", detail: excerpt(source) };
-    const command = unescaped(literal);
-    return { name: "shell", detail: excerpt(command), command };
+    if (literal === undefined || /^`.*\$\{/s.test(literal))
+      return { name: "shell", detail: excerpt(source), input: source };
+    return { name: "shell", ...describeCommand(unescaped(literal)) };
   });
   return { calls, branches: BRANCH.test(code) };
 }
@@ -178,6 +180,7 @@ function unquoted(command: string): string {
   return command.replace(/["'\\]/g, "");
 }
 
-function patchedFiles(patch: string): string {
-  return excerpt([...patch.matchAll(/^\*\*\* \w+ File: (.+)/gm)].map(([, path]) => path).join(", "));
+function describePatch(patch: string): ToolCallInput {
+  const detail = excerpt([...patch.matchAll(/^\*\*\* \w+ File: (.+)/gm)].map(([, path]) => path).join(", "));
+  return { detail, input: patch };
 }

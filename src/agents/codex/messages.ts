@@ -2,7 +2,8 @@ import * as z from "zod";
 import { isMap } from "../../model/json.ts";
 import { excerpt } from "../../model/text.ts";
 import { classifyFailure, type Retry, type TurnEnd } from "../connection.ts";
-import type { AgentEvent, Fault } from "../session.ts";
+import type { Fault } from "../session.ts";
+import { resultText } from "../tool-calls.ts";
 
 const turnError = z.object({
   message: z.string(),
@@ -95,7 +96,12 @@ const itemUpdate = z.object({
     questions: z.array(z.object({ title: z.string() })).nullish(),
     command: z.string().optional(),
     aggregatedOutput: z.string().nullish(),
-    changes: z.array(z.object({ path: z.string() })).optional(),
+    changes: z.array(z.object({ path: z.string(), diff: z.string().nullish() })).optional(),
+    exitCode: z.int().nullish().catch(null),
+    /** The result of a host's tool. The next two are those of an MCP server's. */
+    contentItems: resultText.nullish(),
+    result: z.object({ content: resultText }).nullish().catch(null),
+    error: z.object({ message: z.string() }).nullish().catch(null),
     tool: z.string().optional(),
     arguments: z.unknown().optional(),
     query: z.string().nullish(),
@@ -110,19 +116,4 @@ export type Item = z.output<typeof itemUpdate>["item"];
 
 export function itemOf(params: unknown): Item {
   return itemUpdate.safeParse(params).data?.item ?? { type: "unknown" };
-}
-
-const TOOL_ITEMS = new Map([
-  ["commandExecution", "shell"],
-  ["fileChange", "edit"],
-  ["webSearch", "web_search"],
-  ["imageView", "view_image"],
-]);
-
-export function startedEvent(item: Item): AgentEvent {
-  const name = item.tool ?? TOOL_ITEMS.get(item.type);
-  if (name === undefined) return { type: "progress" };
-  const paths = item.changes?.map(({ path }) => path).join(", ");
-  const detail = item.command ?? paths ?? item.query ?? item.path ?? JSON.stringify(item.arguments ?? {});
-  return { type: "tool", name, detail: excerpt(detail) };
 }

@@ -62,6 +62,8 @@ export const RUN_ROWS = {
   session_started: { from: "run", stored: "batched", shown: ["log"], triggers: [], apply: null },
   agent_text: { from: "run_report", stored: "transcript", shown: [], triggers: ["refresh_diff"], apply: null },
   agent_tool: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
+  tool_finished: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
+  agent_exited: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
   tool_denied: { from: "run_report", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   host_refused: { from: "run_report", stored: "at_once", shown: ["log", "timeline"], triggers: [], apply: null },
   agent_notice: { from: "run", stored: "transcript", shown: ["log"], triggers: [], apply: null },
