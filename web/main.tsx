@@ -10,6 +10,7 @@ import "./styles/board.css";
 import "./styles/issue.css";
 import "./styles/changes.css";
 import "./styles/timeline.css";
+import "./styles/transcript.css";
 import "./styles/workflow.css";
 import "./styles/spend.css";
 

@@ -100,7 +100,7 @@ function transcriptLine(event: RostrumEvent): string | undefined {
       return `${event.agent} used ${event.name}${wholeCall(event.command ?? event.input ?? event.detail)}`;
     case "tool_finished": {
       const status =
-        event.exit_code === null ? (event.failed ? "failed" : "finished") : `exited with status ${event.exit_code}`;
+        event.exit_code === null ? (event.failed ? "failed" : "finished") : `exited with code ${event.exit_code}`;
       return `${event.name} ${status}: ${oneLine(event.detail, 80)}${printed(event.output)}`;
     }
     case "turn_finished": {

@@ -80,6 +80,18 @@ test("a worker that has lost its job can tell what it spent, but cannot finish a
   }
 });
 
+test("a worker's tool calls and their results are stored whole", async () => {
+  const { server, store } = serving();
+  const named = { agent: "worker", name: "shell", detail: "a b", call_id: "1" };
+  const events = [
+    { type: "agent_tool", ...named, command: "a\nb", input: "c" },
+    { type: "tool_finished", ...named, failed: true, exit_code: 3, output: "\x1b[31mno" },
+    { type: "agent_exited", agent: "worker", exit_code: null, failure: "was stopped", stderr: "why" },
+  ];
+  await call(server, "record", { first: 0, events });
+  expect(store.journal.eventsAfter(1)).toMatchObject(events);
+});
+
 const NOT_A_WORKERS = eventTypesWhere(({ from }) => from === "person" || from === "coordinator");
 
 test.each([

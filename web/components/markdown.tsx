@@ -1,7 +1,8 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import type { MarkedToken, Token, Tokens } from "marked";
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { escapeControls } from "../../src/model/control-characters.ts";
+import { parseMarkdown } from "../parse-markdown.ts";
 import { Code } from "./code.tsx";
 
 /** What is nested deeper than this is shown as it was written. */
@@ -10,16 +11,10 @@ const ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">",
 
 /** Markdown from anyone. It is built from tokens, so HTML in it stays text, and an image is only a link. */
 export function Markdown({ text }: { text: string }): JSX.Element {
-  return useMemo(() => <div class="markdown">{contentOf(text)}</div>, [text]);
-}
-
-function contentOf(text: string): ComponentChildren {
-  try {
-    return nodesOf(Lexer.lex(text, { gfm: true, breaks: true }), 0);
-  } catch {
-    // Thousands of nested quotes overflow the lexer's stack.
-    return <p class="prose">{text}</p>;
-  }
+  return useMemo(() => {
+    const tokens = parseMarkdown(text);
+    return <div class="markdown">{tokens ? nodesOf(tokens, 0) : <p class="prose">{text}</p>}</div>;
+  }, [text]);
 }
 
 /** Only an extension makes other tokens, and none is in use. */
