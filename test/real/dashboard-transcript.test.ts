@@ -37,7 +37,7 @@ const sum = (a, b) => a + b;
 
 async function openTranscript(api, identifier) {
   const browser = await browse(`${api.url}#/issue?id=${identifier}&tab=transcript`);
-  browser.page.setDefaultTimeout(90_000);
+  browser.page.setDefaultTimeout(60_000);
   return { ...browser, log: browser.page.getByRole("log") };
 }
 

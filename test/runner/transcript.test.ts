@@ -41,7 +41,7 @@ test.each(["", "a", "ab", "abc"])(
   "a longer one keeps its ends in whole characters, and counts the rest (%j)",
   (edge) => {
     const output = `${edge}${"😀".repeat(50_000)}${edge}`;
-    const [, head, missing, tail] = /^(\w*😀+)\n\[… (\d+) bytes left out …]\n(😀+\w*)$/u.exec(kept(output));
+    const [, head, missing, tail] = /^(\w*😀+)\n\[… (\d+) bytes left out …\]\n(😀+\w*)$/u.exec(kept(output));
     for (const end of [head, tail]) expect(32 * 1024 - Buffer.byteLength(end)).toBeOneOf([0, 1, 2, 3]);
     expect(Buffer.byteLength(head + tail) + Number(missing)).toBe(Buffer.byteLength(output));
     expect(kept(kept(output))).toBe(kept(output));

@@ -15,13 +15,6 @@ interface CollapsibleProps {
   readonly children: ComponentChildren;
 }
 
-interface CollapsibleProps {
-  readonly label: string;
-  /** Names it among all that can be unfolded, so that it stays open. */
-  readonly id?: string;
-  readonly children: ComponentChildren;
-}
-
 /** Content that is rendered only once it is opened, since it may be long or have to be fetched. */
 export function Collapsible({ label, id, children }: CollapsibleProps): JSX.Element {
   const [open, setOpen] = useUnfolded(id);
