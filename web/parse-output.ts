@@ -15,7 +15,7 @@ export interface Span extends Look {
 
 /** Fields of the API that hold what a program printed, and those that may quote it. */
 const OUTPUT_FIELDS = new Set(["output", "stdout", "stderr"]);
-const QUOTING_FIELDS = new Set(["error", "failure", "notes", "reason"]);
+const QUOTING_FIELDS = new Set(["detail", "error", "failure", "message", "notes", "reason"]);
 
 /** A string of the API with its control characters spelled out. Only a program's output keeps its colour codes. */
 export function harmless(field: string, text: string): string {

@@ -7,6 +7,7 @@ import { REPO } from "../support/forge-server.ts";
 import { startGithub } from "../support/github-server.ts";
 import { inOrder, startModelServer, usageOf } from "../support/model-server.ts";
 import { waitFor } from "../support/project.ts";
+import { realAgents } from "../support/real-agents.ts";
 import { isAlive, scratch } from "../support/scratch.ts";
 import { cable, clusterProject, watchedAgent } from "../support/temporal.ts";
 import { startTemporal } from "../support/temporal-server.mjs";
@@ -44,6 +45,19 @@ test("work spreads over two workers, and its commits reach the coordinator", asy
     expect(it.git("show", `rostrum/${issue}:work.txt`)).toBe(issue);
   }
   expect((await it.rostrum("diff", "R-1")).stdout).toContain("+R-1");
+});
+
+test("a command of the real Codex on a worker is stored with its status and its output's ends, without secrets", async () => {
+  const shell = "seq 1 40000\necho known-only-to-the-worker; exit 3";
+  const { env, tables } = realAgents(await startModelServer(inOrder({ shell }, { reply: "Done." })));
+  const it = clusterProject(temporal, { agents: { worker: tables.codex } }, { env });
+  await it.worker("a", { env: { MODEL_API_KEY: "known-only-to-the-worker" } });
+  await it.issue("First");
+  await it.rostrum("run");
+  const [call] = await it.eventsOf("agent_tool");
+  expect(call.command).toBe("seq 1 40000\necho [secret]; exit 3");
+  const output = expect.stringMatching(/^1\n2\n.*bytes left out.*\n40000\n\[secret]\n$/s);
+  expect(await it.eventsOf("tool_finished")).toMatchObject([{ call_id: call.call_id, exit_code: 3, output }]);
 });
 
 test("an issue returns to the worker that has its workspace, even a full one, and is cleaned up there", async () => {

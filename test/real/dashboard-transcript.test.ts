@@ -71,7 +71,10 @@ test.each(["codex", "claude"])("the transcript of the real %s shows commands, re
   ]);
   expect(await reply.locator("img, b").count()).toBe(0);
   expect(await reply.innerText()).toMatch(/sum.js & the spec.*<img src=.*<b>raw<\/b> \\u202e$/s);
-  await inspect(page, `transcript-${kind}-reply`);
+  if (kind === "claude") await inspect(page, "transcript-reply");
+
+  await log.evaluate((box) => box.scrollTo(0, 0));
+  if (kind === "codex") await inspect(page, "transcript-commands");
 
   await log.getByRole("button", { name: "Show the whole command, 23 lines" }).click();
   expect(await log.locator(".call.neutral pre").allTextContents()).toEqual([LONG, "20"]);
@@ -91,7 +94,7 @@ test("a command agent's stderr and a step's output are shown, and no reply can b
     { name: "check", run: "seq 1 200; printf '\\033[2J\\033[33mno such table\\033[0m \\342\\200\\256\\a' >&2; exit 7" },
   ];
   const agent = "cat reply.md; echo 'the cache is cold' >&2";
-  const repo = worked(agent, { steps, agent: { max_attempts: 1 } }, { "reply.md": reply }, "");
+  const repo = worked(agent, { steps, budget: { max_attempts: 1 } }, { "reply.md": reply }, "");
   const api = await served(repo);
   await api.create("Add the table");
   const { page, log, faults } = await openTranscript(api, "R-1");
@@ -101,7 +104,9 @@ test("a command agent's stderr and a step's output are shown, and no reply can b
   const failed = log.locator(".call.bad").first();
   expect(await failed.innerText()).toMatch(/check\sExit 7.*\n200\s+stderr\s+no such table \\u202e\\u0007$/s);
   expect(await failed.locator(".ink-yellow").innerText()).toBe("no such table");
-  expect(await log.textContent()).not.toContain("u001b");
+  expect(await log.locator(".speech.bad").innerText()).toMatch(/exited with code 7$/);
+  await api.reaches("R-1", { status: "parked" });
+  expect(await page.locator("main").textContent()).not.toContain("u001b");
   await inspect(page, "transcript-step");
   expect(faults).toEqual([]);
 });

@@ -26,6 +26,6 @@ test("colour codes are dropped from a reason, and spelled out in other text", ()
 
 test("Markdown that would take long is left as text", () => {
   const marks = "_a *".repeat(16_000);
-  expect(parseMarkdown(`# Title\n${marks}`)).toMatchObject([{ type: "heading" }, { tokens: [{ raw: marks }] }]);
+  expect([...parseMarkdown(`# Title\n${marks}`)]).toMatchObject([{ type: "heading" }, { tokens: [{ raw: marks }] }]);
   expect(parseMarkdown(`${"|a".repeat(5000)}\n${"|-".repeat(5000)}\n${"a\n".repeat(5000)}`)).toBeUndefined();
 });

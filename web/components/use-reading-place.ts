@@ -25,15 +25,15 @@ export function useReadingPlace(memory: { place: Place }): RefObject<HTMLDivElem
   useLayoutEffect(() => {
     const element = box.current;
     if (element === null) return undefined;
-    goTo(element, memory.place);
-    element.addEventListener("scroll", remember);
+    const restore = (): void => goTo(element, memory.place);
+    const listening = new AbortController();
+    const { signal } = listening;
+    restore();
+    addEventListener("resize", restore, { signal });
+    element.addEventListener("scroll", remember, { signal });
     // Unfolding changes the place without a scroll.
-    const afterClick = (): void => void requestAnimationFrame(remember);
-    element.addEventListener("click", afterClick);
-    return () => {
-      element.removeEventListener("scroll", remember);
-      element.removeEventListener("click", afterClick);
-    };
+    element.addEventListener("click", () => requestAnimationFrame(remember), { signal });
+    return () => listening.abort();
   });
   return box;
 }

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { EventOf, RostrumEvent } from "../../src/model/event.ts";
 import { describeRefusal } from "../../src/model/refused-host.ts";
 import { Code } from "../components/code.tsx";
-import { Collapsible } from "../components/content.tsx";
+import { Collapsible, LongText } from "../components/content.tsx";
 import { Icon } from "../components/icon.tsx";
 import { Markdown } from "../components/markdown.tsx";
 import { Output } from "../components/output.tsx";
@@ -21,6 +21,8 @@ interface Entry {
   readonly event: RostrumEvent;
   /** For a tool call: its result, or that it is still to come. */
   readonly result?: Result | "running";
+  /** It comes right after a failed command, whose output a reason would only repeat. */
+  readonly followsOutput?: boolean;
 }
 
 export function isShown(event: RostrumEvent): boolean {
@@ -32,20 +34,23 @@ export function entriesOf(events: readonly RostrumEvent[], live: boolean): Entry
   const calls = new Set(events.map((event) => event.type === "agent_tool" && event.call_id));
   const results = new Map(events.flatMap((event) => (event.type === "tool_finished" ? [[event.call_id, event]] : [])));
   const turnBegan = events.findLast(({ type }) => ["run_started", "turn_started", "turn_finished"].includes(type));
-  return events.flatMap((event): Entry[] => {
+  const shown = events.filter((event) => (event.type === "tool_finished" ? !calls.has(event.call_id) : isShown(event)));
+  return shown.map((event, index) => {
     if (event.type === "agent_tool" && event.call_id !== undefined) {
       const mayRun = live && event.seq > (turnBegan?.seq ?? 0);
-      return [{ event, result: results.get(event.call_id) ?? (mayRun ? "running" : undefined) }];
+      return { event, result: results.get(event.call_id) ?? (mayRun ? "running" : undefined) };
     }
-    return isShown(event) && !(event.type === "tool_finished" && calls.has(event.call_id)) ? [{ event }] : [];
+    const before = shown[index - 1];
+    return { event, followsOutput: before?.type === "command_finished" && before.failure !== null };
   });
 }
 
-export function TranscriptEntry({ event, result }: Entry): JSX.Element {
-  return useMemo(() => <div data-entry={event.seq}>{contentOf({ event, result })}</div>, [event, result]);
+export function TranscriptEntry(entry: Entry): JSX.Element {
+  const { event, result, followsOutput } = entry;
+  return useMemo(() => <div data-entry={event.seq}>{contentOf(entry)}</div>, [event, result, followsOutput]);
 }
 
-function contentOf({ event, result }: Entry): JSX.Element | undefined {
+function contentOf({ event, result, followsOutput }: Entry): JSX.Element | undefined {
   const id = `event ${event.seq}`;
   switch (event.type) {
     case "attempt_started":
@@ -88,7 +93,9 @@ function contentOf({ event, result }: Entry): JSX.Element | undefined {
       return speech("active", "A person", event.at, event.text);
     case "step_finished":
       if (event.status === "skipped" || event.status === "failed") {
-        return speech(statusStyle(event.status).tone, `${event.step} ${event.status}`, event.at, event.reason ?? "");
+        const reason = event.reason ?? "";
+        const said = followsOutput ? reason.replace(/:?\n.*/s, "") : <LongText id={id} text={reason} />;
+        return speech(statusStyle(event.status).tone, `${event.step} ${event.status}`, event.at, said);
       }
       return (
         <p class="ending muted">
@@ -124,7 +131,7 @@ function CallHead({ tone, name, detail, children }: CallHeadProps): JSX.Element 
     <p class="call-head">
       <Icon name={({ neutral: "terminal", attention: "warning", bad: "failed" } as const)[tone]} />
       <b>{name}</b>
-      <code>{detail}</code>
+      {detail && <code>{detail}</code>}
       {children && <span class="call-end">{children}</span>}
     </p>
   );
