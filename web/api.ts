@@ -1,24 +1,16 @@
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../src/model/error.ts";
 import type { RostrumEvent } from "../src/model/event.ts";
+import { isReachable, silenceSignal, subscribe } from "./connection.ts";
 import { harmless } from "./parse-output.ts";
+import { authorization } from "./token.ts";
 
-const TOKEN_KEY = "rostrum-token";
+/** A daemon that answers the connection's checks may still never answer one read. */
+const READ_TIMEOUT_MS = 60_000;
 
-/** Keeps the URL's token for reloads and other tabs. Unlike a cookie, storage is private to this port. */
-export function saveToken(): void {
-  const given = new URLSearchParams(location.search).get("token");
-  if (given) localStorage.setItem(TOKEN_KEY, given);
-}
-
-export function token(): string {
-  return localStorage.getItem(TOKEN_KEY) ?? "";
-}
-
-/** Takes the token out of the address bar, where a shared screen or link would show it. */
-export function hideToken(): void {
-  if (location.search) history.replaceState(history.state, "", location.pathname + location.hash);
-}
+type Reply<T> =
+  | { readonly ok: true; readonly answer: T }
+  | { readonly ok: false; readonly answer: { readonly error: { readonly message: string } } };
 
 export function issuePath(identifier: string): string {
   return `/api/issues/${encodeURIComponent(identifier)}`;
@@ -26,66 +18,36 @@ export function issuePath(identifier: string): string {
 
 /** A GET, or with `body` a POST. An error response throws with the server's message. */
 export async function request<T>(path: string, body?: object): Promise<T> {
+  // A frozen daemon would carry the action out whenever it woke.
+  if (body && !(await isReachable())) throw new Error("Rostrum does not answer, so nothing was sent");
+  const reply = await exchange<T>(path, body).catch(() => {
+    const unknown = "no answer came, so the result is unknown. Rostrum may still do this; check before you try again";
+    throw new Error(body ? unknown : "Rostrum does not answer; it may have stopped");
+  });
+  if (reply.ok) return reply.answer;
+  throw new Error(reply.answer.error.message);
+}
+
+/** Throws unless a whole answer came, and in JSON, which a proxy's error is not. */
+async function exchange<T>(path: string, body: object | undefined): Promise<Reply<T>> {
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
-    headers: { Authorization: `Bearer ${encodeURIComponent(token())}`, "Content-Type": "application/json" },
+    headers: { ...authorization(), "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
-  }).catch(() => {
-    throw new Error("Rostrum does not answer; it may have stopped");
+    signal: body ? silenceSignal() : AbortSignal.any([silenceSignal(), AbortSignal.timeout(READ_TIMEOUT_MS)]),
   });
   const answer = JSON.parse(await response.text(), (key, value) =>
     typeof value === "string" ? harmless(key, value) : value,
   );
-  if (response.ok) return answer;
-  throw new Error(answer.error.message);
+  return { ok: response.ok, answer };
 }
 
 /** The least time between two requests for one path, however fast events come. */
 const THROTTLE_MS = 300;
 /** A poll of a remote tracker can change the board without an event. */
 const POLL_MS = 5000;
-const RECONNECT_MS = 3000;
-
-/** Null stands for events that may have been missed. */
-const eventListeners = new Set<(event: RostrumEvent | null) => void>();
-const connectionListeners = new Set<(connected: boolean) => void>();
-
-/** Opens the event stream while the tab is in view. Browsers allow few connections, so hidden tabs give theirs up. */
-export function openEventStream(): void {
-  let source: EventSource | undefined;
-  const report = (connected: boolean): void => {
-    for (const watcher of connectionListeners) watcher(connected);
-  };
-  const dispatch = (event: RostrumEvent | null): void => {
-    for (const listener of eventListeners) listener(event);
-  };
-  const connect = (): void => {
-    source?.close();
-    if (document.hidden) return;
-    source = new EventSource(`/api/events?token=${encodeURIComponent(token())}`);
-    source.onmessage = ({ data }) => dispatch(JSON.parse(data));
-    source.onopen = () => {
-      report(true);
-      dispatch(null);
-    };
-    source.onerror = () => {
-      report(false);
-      // The browser tries again by itself, unless it was refused.
-      if (source?.readyState === EventSource.CLOSED) setTimeout(connect, RECONNECT_MS);
-    };
-  };
-  document.addEventListener("visibilitychange", connect);
-  connect();
-}
-
-export function useConnected(): boolean {
-  const [connected, setConnected] = useState(true);
-  useEffect(() => {
-    connectionListeners.add(setConnected);
-    return () => void connectionListeners.delete(setConnected);
-  }, []);
-  return connected;
-}
+/** After a costly read, the next waits this many times as long as it took, which leaves the daemon to its runs. */
+const COSTLY_REST_FACTOR = 9;
 
 export interface Fetched<T> {
   /** The last good answer, which stays while the server is away. */
@@ -100,10 +62,12 @@ interface LiveOptions<T> {
   readonly read?: (before: T | undefined) => Promise<T>;
   /** Also fetch it again every few seconds. */
   readonly polled?: boolean;
+  /** On a large store, the daemon works long for the answer. */
+  readonly costly?: boolean;
 }
 
 /** What the API says at `path`, kept up to date. One request is under way at a time. */
-export function useLive<T>(path: string, { refreshOn, read, polled }: LiveOptions<T> = {}): Fetched<T> {
+export function useLive<T>(path: string, { refreshOn, read, polled, costly }: LiveOptions<T> = {}): Fetched<T> {
   const [fetched, setFetched] = useState<Fetched<T>>({});
   useEffect(() => {
     let data: T | undefined;
@@ -114,25 +78,28 @@ export function useLive<T>(path: string, { refreshOn, read, polled }: LiveOption
       busy = true;
       while (stale && !gone) {
         stale = false;
+        const began = performance.now();
+        let rest = 0;
         try {
           data = await (read ? read(data) : request<T>(path));
           if (!gone) setFetched({ data });
+          if (costly) rest = Math.min(READ_TIMEOUT_MS, (performance.now() - began) * COSTLY_REST_FACTOR);
         } catch (error) {
           if (!gone) setFetched({ data, error: messageOf(error) });
         }
-        await new Promise((resolve) => setTimeout(resolve, THROTTLE_MS));
+        await new Promise((resolve) => setTimeout(resolve, Math.max(THROTTLE_MS, rest)));
       }
       busy = false;
     };
     const listener = (event: RostrumEvent | null): void => {
       if (event === null || (refreshOn?.(event) ?? true)) void refresh();
     };
-    eventListeners.add(listener);
+    const unsubscribe = subscribe(listener);
     const timer = polled ? setInterval(() => document.hidden || listener(null), POLL_MS) : undefined;
     listener(null);
     return () => {
       gone = true;
-      eventListeners.delete(listener);
+      unsubscribe();
       clearInterval(timer);
     };
   }, [path]);

@@ -1,9 +1,11 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { BoardView } from "../src/server/api/board.ts";
-import { hideToken, token, useConnected, useLive } from "./api.ts";
+import { useLive } from "./api.ts";
+import { ConnectionLabel, ConnectionNotice } from "./components/connection-state.tsx";
 import { Loaded, Notice } from "./components/content.tsx";
 import { Icon, Logo } from "./components/icon.tsx";
+import { useConnection } from "./connection.ts";
 import { restorePlace } from "./history.ts";
 import { useRoute } from "./router.ts";
 import { Board } from "./views/board.tsx";
@@ -16,13 +18,15 @@ const NAMES = { board: "Board", workflow: "Workflow", spend: "Spend" } as const;
 
 export function App(): JSX.Element {
   const route = useRoute();
-  const connected = useConnected();
+  const connection = useConnection();
   const [creating, setCreating] = useState(false);
   const fetched = useLive<BoardView>("/api/board", { polled: true });
   const board = fetched.data;
   const name = route.view === "issue" ? route.identifier : NAMES[route.view];
   const needed = board?.needs_person ?? 0;
   const errors = board?.problems.errors ?? 0;
+  // With nothing read yet, each view would only repeat the refusal.
+  const shutOut = connection === "locked" && !board;
   const create = board?.tracker === "local" ? () => setCreating(true) : undefined;
 
   const main = useRef<HTMLElement>(null);
@@ -38,9 +42,6 @@ export function App(): JSX.Element {
     main.current?.focus({ preventScroll: true });
     if (!restored) scrollTo(0, 0);
   }, [route]);
-  useEffect(() => {
-    if (board?.token_required === false) hideToken();
-  }, [board?.token_required]);
 
   const link = (view: keyof typeof NAMES, badge?: JSX.Element | false): JSX.Element => (
     <a href={`#/${view}`} aria-current={route.view === view ? "page" : undefined}>
@@ -64,9 +65,7 @@ export function App(): JSX.Element {
           {link("workflow", errors > 0 && <Badge tone="bad" count={errors} of="in error" />)}
           {link("spend")}
         </nav>
-        <span class={`link-state ${connected ? "good" : "bad"}`} role="status">
-          {connected ? "Live" : "Offline"}
-        </span>
+        <ConnectionLabel connection={connection} />
         {create && (
           <button type="button" class="button primary" onClick={create}>
             <Icon name="plus" /> New issue
@@ -74,23 +73,21 @@ export function App(): JSX.Element {
         )}
       </header>
       <main ref={main} tabIndex={-1}>
-        {!connected && (
-          <Notice tone="bad" title="Rostrum does not answer.">
-            This is what was last known. The page catches up when the daemon is back.
-          </Notice>
-        )}
-        {token() === "" && (
-          <Notice tone="neutral" title="Read only.">
-            To steer, open the address that <code>rostrum serve</code> printed, which has the token.
-          </Notice>
-        )}
+        {shutOut && <h1 class="unseen">No access</h1>}
+        <ConnectionNotice connection={connection} />
         <WorkflowBanner linked={route.view !== "workflow"} />
-        {route.view === "board" && (
-          <Loaded fetched={fetched}>{(view) => <Board board={view} onCreate={create} />}</Loaded>
+        {!shutOut && (
+          <>
+            {route.view === "board" && (
+              <Loaded fetched={fetched}>{(view) => <Board board={view} onCreate={create} />}</Loaded>
+            )}
+            {route.view === "issue" && (
+              <IssuePage key={route.identifier} identifier={route.identifier} tab={route.tab} />
+            )}
+            {route.view === "workflow" && <WorkflowPage />}
+            {route.view === "spend" && <SpendPage />}
+          </>
         )}
-        {route.view === "issue" && <IssuePage key={route.identifier} identifier={route.identifier} tab={route.tab} />}
-        {route.view === "workflow" && <WorkflowPage />}
-        {route.view === "spend" && <SpendPage />}
       </main>
       {creating && <NewIssue onClose={() => setCreating(false)} />}
     </>

@@ -1,6 +1,6 @@
 import { render } from "preact";
-import { openEventStream, saveToken } from "./api.ts";
 import { App } from "./app.tsx";
+import { watchConnection } from "./connection.ts";
 import { keepPlaces } from "./history.ts";
 import "./styles/base.css";
 import "./styles/components.css";
@@ -15,6 +15,5 @@ import "./styles/workflow.css";
 import "./styles/spend.css";
 
 keepPlaces();
-saveToken();
-openEventStream();
+await watchConnection();
 render(<App />, document.body.appendChild(document.createElement("div")));

@@ -52,9 +52,13 @@ export class AccessControl {
   }
 
   /** Never from a cookie: browsers would send that to every port of this host, an agent's test server included. */
-  requireToken(request: HonoRequest): void {
+  hasToken(request: HonoRequest): boolean {
     const given = /^Bearer +(.*)$/i.exec(request.header("authorization") ?? "")?.[1] ?? request.query("token") ?? "";
-    if (isSameSecret(given, this.token)) return;
+    return isSameSecret(given, this.token);
+  }
+
+  requireToken(request: HonoRequest): void {
+    if (this.hasToken(request)) return;
     throw new RostrumError(
       "unauthorized",
       "this needs the token from the address that `rostrum serve` printed when it last started",

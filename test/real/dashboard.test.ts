@@ -120,7 +120,7 @@ test("without the token the page only reads, keeps what was typed, and catches u
   await repo.issue("Made while away");
   await served(repo, ["--port", api.port]);
   await page.getByRole("region", { name: "In review" }).getByText("Made while away").waitFor();
-  await page.getByText("Live", { exact: true }).waitFor();
+  await page.getByText("Read only", { exact: true }).waitFor();
 });
 
 test("off loopback the printed address works, live and after a reload", async () => {

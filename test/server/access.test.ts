@@ -37,6 +37,7 @@ test("on loopback, changes need the token, other sites are refused, and the toke
     for (const headers of wrong) expect(await status("POST", path, headers), path).toBe(401);
   }
   for (const path of READS) expect(await status("GET", path), path).toBe(200);
+  expect((await api.call("GET", "/api/access")).body).toEqual({ token_valid: false, token_required: false });
   expect(await status("POST", `/api/v1/R-1/approve?token=${api.token}`)).toBe(409);
   expect(await status("POST", "/api/v1/refresh")).toBe(202);
 
@@ -78,6 +79,10 @@ test("off loopback every route needs the token, and a port in use is a clear err
     expect(await api.call("GET", path), path).toMatchObject({ status: 401, body: { error: { code: "unauthorized" } } });
   }
   expect((await api.call("POST", "/api/v1/refresh")).status).toBe(401);
+  const asBrowser = (path) => api.call("GET", path, { headers: { accept: "text/html" } });
+  expect(await asBrowser("/")).toMatchObject({ status: 401, body: expect.stringContaining("<script") });
+  expect(await asBrowser("/api/board")).toMatchObject({ status: 401, body: { error: { code: "unauthorized" } } });
+  expect(await api.get("/api/access")).toEqual({ token_valid: true, token_required: true });
   const headers = { ...api.authorized, host: "box.example" };
   expect(await api.call("GET", "/api/board", { headers })).toMatchObject({ body: { token_required: true } });
   expect(

@@ -6,14 +6,16 @@ import { expect, onTestFinished } from "vitest";
 
 const SIZES = { wide: { width: 1360, height: 820 }, narrow: { width: 390, height: 800 } };
 
+export function chromiumPath() {
+  return execFileSync("sh", ["-c", "command -v chromium || command -v google-chrome"], { encoding: "utf8" }).trim();
+}
+
 /** A page in real Chromium. `faults` gathers its script errors, broken policies and requests to anywhere else. */
-export async function browse(url) {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium || command -v google-chrome"], {
-    encoding: "utf8",
-  }).trim();
+export async function browse(url, { executablePath = chromiumPath(), ...settings } = {}) {
   const browser = await chromium.launch({ executablePath });
   onTestFinished(() => browser.close());
-  const page = await browser.newPage({ viewport: SIZES.wide, reducedMotion: "reduce" });
+  const context = await browser.newContext({ viewport: SIZES.wide, reducedMotion: "reduce", ...settings });
+  const page = await context.newPage();
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => /Content Security|Trusted/i.test(message.text()) && faults.push(message.text()));

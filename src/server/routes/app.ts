@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import { RostrumError } from "../../model/error.ts";
 import { type App, errorResponse, route } from "../http.ts";
+import { addAccessCheck } from "./access.ts";
 import { addBoardRoutes } from "./board.ts";
 import { addChangesRoutes } from "./changes.ts";
 import { addDaemonRoutes } from "./daemon.ts";
@@ -17,10 +18,7 @@ export function createApp(dependencies: Dependencies): App {
   route(app, "POST", "/webhooks/forge", (context) => dependencies.webhook.receive(context));
   // A supervisor has no token. An answer shows that the daemon is not frozen, and tells nothing else.
   route(app, "GET", "/healthz", (context) => context.json({ ok: true }));
-  app.use((context, next) => {
-    dependencies.access.checkRequest(context.req);
-    return next();
-  });
+  addAccessCheck(app, dependencies);
   addDaemonRoutes(app, dependencies);
   addBoardRoutes(app, dependencies);
   addCreationRoutes(app, dependencies);

@@ -1,0 +1,28 @@
+// The token is kept in the browser's storage, for reloads and other tabs. Unlike a cookie, that is private to this port.
+const KEY = "rostrum-token";
+
+/** The address's token, until the server has judged it. An old link must not replace a token that works. */
+let offered = tokenInAddress();
+
+function tokenInAddress(): string | undefined {
+  // In a token a plus sign is itself, and not a space.
+  return new URLSearchParams(location.search.replaceAll("+", "%2B")).get("token") || undefined;
+}
+
+/** The token to send; empty if there is none. */
+export function token(): string {
+  return offered ?? localStorage.getItem(KEY) ?? "";
+}
+
+export function authorization(): Record<string, string> {
+  // A header takes no other characters, and no true token has them.
+  return { Authorization: `Bearer ${token().replace(/[^!-~]/g, "?")}` };
+}
+
+/** Keeps or drops the address's token, and takes it out of the address bar, where a shared screen would show it. */
+export function settleOfferedToken(isValid: boolean): void {
+  if (offered === undefined) return;
+  if (isValid || localStorage.getItem(KEY) === null) localStorage.setItem(KEY, offered);
+  offered = undefined;
+  history.replaceState(history.state, "", location.pathname + location.hash);
+}
