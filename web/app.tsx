@@ -51,7 +51,7 @@ export function App(): JSX.Element {
   );
   return (
     <>
-      <header class="top">
+      <header class="top" aria-busy={!board && !fetched.error}>
         <button type="button" class="button skip" onClick={() => main.current?.focus()}>
           Skip to content
         </button>

@@ -9,6 +9,8 @@ interface Place {
 
 /** A box that scrolls has both attributes, for the keyboard and for screen readers. */
 const BOXES = 'main [tabindex="0"][aria-label]';
+/** While any of these is there, more is to come, which may move what is below it. */
+const LOADING = '.loading, [aria-busy="true"]';
 /** With any of these the reader takes over, and the page must not move under them. */
 const READER_EVENTS = ["wheel", "touchstart", "pointerdown", "keydown"];
 /** Content that has become shorter never reaches the place. */
@@ -61,7 +63,7 @@ export function restorePlace(): boolean {
   const place: Place = JSON.parse(saved);
   const ended = new AbortController();
   const attempt = (): void => {
-    if (scrollToPlace(place) && !document.querySelector("main .loading")) ended.abort();
+    if (scrollToPlace(place) && !document.querySelector(LOADING)) ended.abort();
   };
   const observer = new MutationObserver(attempt);
   observer.observe(document.body, { childList: true, subtree: true });
