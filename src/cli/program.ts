@@ -179,7 +179,7 @@ function addSteeringCommands(program: Command): void {
     withExitCode(async (it, [id]) => (await import("./commands/status.ts")).status(id, it.optsWithGlobals())),
   );
   add("report", "show what was finished, merged, parked and spent")
-    .option("--since <period>", "such as 24h, 7d, 2w or 2026-01-31 (default: 7d)")
+    .option("--since <period>", "such as today, 24h, 7d, 2w or 2026-01-31 (default: 7d)")
     .action(withExitCode(async (it) => (await import("./commands/report.ts")).report(it.optsWithGlobals())));
   add("logs [issue]", "show what has happened; for one issue, its transcript too")
     .option("-F, --follow", "keep showing new events")

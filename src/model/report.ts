@@ -1,7 +1,9 @@
 // The arithmetic of `rostrum report`. `store/report-queries.ts` reads what it is given.
-import { type Cost, costOfTurns, sumOfCosts, type Turn } from "./cost.ts";
-import { dateOf } from "./period.ts";
+import { type Cost, costOfTurns, sumOfCosts } from "./cost.ts";
+import { groupBy, sum } from "./grouping.ts";
+import { type Intervals, timeZone } from "./period.ts";
 import type { Standing } from "./record.ts";
+import { type DatedSpend, type DatedTurn, type Spending, type SpendingReport, spendingReport } from "./spending.ts";
 import { clip } from "./text.ts";
 import { iso } from "./time.ts";
 
@@ -21,19 +23,13 @@ export interface IssueFacts {
   readonly merge: { readonly at: number; readonly started_at: number; readonly reworked: boolean } | null;
 }
 
-export interface DatedTurn extends Turn {
-  readonly issue_id: string;
-  readonly at: number;
-  readonly step: string;
-}
-
-/** Spend that lies within one day. A cost of zero may be an unknown one. */
-export interface DatedSpend {
-  readonly at: number;
-  readonly agent: string;
-  readonly step: string;
-  readonly total_tokens: number;
-  readonly cost_usd: number;
+/** What an issue spent within the period. */
+export interface IssueSpend {
+  readonly id: string;
+  readonly identifier: string;
+  readonly title: string;
+  readonly total_tokens: number | null;
+  readonly cost_usd: number | null;
 }
 
 export interface Failure {
@@ -51,13 +47,16 @@ export interface ReportFacts {
   /** Those of the period, and all those of the issues that were merged in it. */
   readonly turns: readonly DatedTurn[];
   readonly spend: readonly DatedSpend[];
+  readonly intervals: Intervals;
+  /** The costliest first. */
+  readonly costliest: readonly IssueSpend[];
   /** Oldest first. */
   readonly failures: readonly Failure[];
 }
 
-export interface Spending extends Cost {
-  /** Null if no agent reported any. */
-  readonly total_tokens: number | null;
+export interface CostlyIssue extends Spending {
+  readonly issue: string;
+  readonly title: string;
 }
 
 export interface MergedIssue extends Cost {
@@ -79,9 +78,11 @@ export interface StepFailures {
   readonly causes: readonly { readonly cause: string; readonly count: number; readonly issue: string }[];
 }
 
-export interface Report extends Spending {
+export interface Report extends SpendingReport {
   readonly since: string;
   readonly until: string;
+  /** The zone whose days and hours are meant, which is this machine's. Null if it has no name. */
+  readonly time_zone: string | null;
   readonly finished: number;
   readonly merged: number;
   readonly parked: number;
@@ -94,42 +95,32 @@ export interface Report extends Spending {
   readonly merged_issues: readonly MergedIssue[];
   /** The step that failed most often first. */
   readonly failures: readonly StepFailures[];
-  /** Oldest first, without the days on which no agent worked. */
-  readonly by_day: readonly (Spending & { readonly day: string })[];
-  readonly by_agent: readonly (Spending & { readonly agent: string })[];
-  readonly by_step: readonly (Spending & { readonly step: string })[];
+  /** By what they spent within the period: by known cost, and then by tokens. */
+  readonly costliest_issues: readonly CostlyIssue[];
 }
 
-export function reportFrom({ since, until, issues, turns, spend, failures }: ReportFacts): Report {
+export function reportFrom(facts: ReportFacts): Report {
+  const { since, until, issues, turns, spend, intervals, costliest, failures } = facts;
   const merged = mergedIssues(issues, turns);
   const withoutRework = merged.filter(({ reworked }) => !reworked).length;
-  const parts = spendingParts(
-    spend,
-    turns.filter(({ at }) => at >= since),
-  );
-  const by = (key: "day" | "agent" | "step"): [string, Spending][] =>
-    [...groupBy(parts, (part) => part[key])].map(([name, own]) => [name, sumOfSpending(own)]);
+  const ownTurns = turns.filter(({ at }) => at >= since);
   return {
     since: iso(since),
     until: iso(until),
+    time_zone: timeZone(),
     finished: issues.filter(({ standing }) => standing === "complete").length,
     merged: merged.length,
     parked: issues.filter(({ standing }) => standing === "parked").length,
-    ...sumOfSpending(parts),
+    ...spendingReport([...spend, ...ownTurns], intervals),
     merged_without_rework: withoutRework,
     share_without_rework: merged.length === 0 ? null : withoutRework / merged.length,
     per_merged_issue: meansOf(merged),
     merged_issues: merged,
     failures: failuresByStep(failures),
-    by_day: by("day")
-      .map(([day, sum]) => ({ day, ...sum }))
-      .sort((a, b) => (a.day < b.day ? -1 : 1)),
-    by_agent: by("agent")
-      .map(([agent, sum]) => ({ agent, ...sum }))
-      .sort(costliestFirst),
-    by_step: by("step")
-      .map(([step, sum]) => ({ step, ...sum }))
-      .sort(costliestFirst),
+    costliest_issues: costliest.map(({ id, identifier, title, total_tokens, cost_usd }) => {
+      const its = ownTurns.filter(({ issue_id }) => issue_id === id);
+      return { issue: identifier, title, ...costOfTurns(cost_usd, its), total_tokens };
+    }),
   };
 }
 
@@ -164,32 +155,6 @@ function meansOf(merged: readonly MergedIssue[]): Report["per_merged_issue"] {
   };
 }
 
-/** One part for each day, agent and step. The turns say whether a cost is known, and add the agents that report nothing. */
-function spendingParts(
-  spend: readonly DatedSpend[],
-  turns: readonly DatedTurn[],
-): (Spending & Record<"day" | "agent" | "step", string>)[] {
-  const groups = groupBy([...spend, ...turns], ({ at, agent, step }) => JSON.stringify([dateOf(at), agent, step]));
-  return [...groups.values()].map((group) => {
-    const [{ at, agent, step }] = group;
-    const ownTurns = group.filter((each) => "has_cost" in each);
-    const ownSpend = group.filter((each) => "cost_usd" in each);
-    const cost = sum(ownSpend.map((each) => each.cost_usd));
-    const isKnown = cost > 0 || ownTurns.some((turn) => turn.has_cost);
-    const total_tokens = sum(ownSpend.map((each) => each.total_tokens)) || null;
-    return { day: dateOf(at), agent, step, ...costOfTurns(isKnown ? cost : null, ownTurns), total_tokens };
-  });
-}
-
-function sumOfSpending(parts: readonly Spending[]): Spending {
-  const tokens = parts.flatMap(({ total_tokens }) => total_tokens ?? []);
-  return { ...sumOfCosts(parts), total_tokens: tokens.length === 0 && parts.length > 0 ? null : sum(tokens) };
-}
-
-function costliestFirst(a: Spending, b: Spending): number {
-  return (b.cost_usd ?? 0) - (a.cost_usd ?? 0) || (b.total_tokens ?? 0) - (a.total_tokens ?? 0);
-}
-
 function failuresByStep(failures: readonly Failure[]): StepFailures[] {
   const commonestFirst = (a: { count: number }, b: { count: number }): number => b.count - a.count;
   return [...groupBy(failures.toReversed(), ({ step }) => step)]
@@ -210,19 +175,4 @@ function causeOf({ rejected, reason }: Failure): string {
   if (rejected) return "the reviewer rejected the work";
   const [line = ""] = (reason ?? "").trim().split("\n", 1);
   return clip(line.replace(/^budget\..*?; the last error: /, "").replace(/:$/, ""), CAUSE_LENGTH) || "it failed";
-}
-
-function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
-
-function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
-  const groups = new Map<K, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }

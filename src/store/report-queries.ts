@@ -1,13 +1,8 @@
 import { type Cost, costOfTurns } from "../model/cost.ts";
+import { type Intervals, intervalsOf, QUARTER_HOUR_MS } from "../model/period.ts";
 import type { IssueRecord } from "../model/record.ts";
-import {
-  type DatedSpend,
-  type DatedTurn,
-  type Failure,
-  type IssueFacts,
-  type Report,
-  reportFrom,
-} from "../model/report.ts";
+import { type Failure, type IssueFacts, type IssueSpend, type Report, reportFrom } from "../model/report.ts";
+import type { DatedSpend, DatedTurn } from "../model/spending.ts";
 import { HOUR_MS, startOfDay } from "../model/time.ts";
 import type { Database } from "./database.ts";
 
@@ -70,6 +65,26 @@ const FAILURES = `SELECT json_object(
     OR last.json ->> 'status' NOT IN ('failed', 'rejected'))
   ORDER BY f.seq`;
 
+const COSTLIEST_ISSUES = 10;
+
+/** A record has the sum of all its spend, so only an issue that also spent before the period is added up anew. */
+function spentInPeriod(field: string): string {
+  return `iif(first.at >= ?1, r.json ->> '$.totals.${field}',
+    (SELECT sum(s.json ->> '$.${field}') FROM ${eventsOfRecord("s", "spent")} AND s.at >= ?1))`;
+}
+
+const COSTLIEST = `SELECT r.issue_id AS id, r.identifier, r.json ->> '$.issue.title' AS title,
+    ${spentInPeriod("cost_usd")} AS cost_usd, nullif(${spentInPeriod("usage.total_tokens")}, 0) AS total_tokens
+  FROM records r CROSS JOIN events first ON first.seq = (SELECT min(e.seq) FROM ${eventsOfRecord("e", "spent")})
+  WHERE ${RECENT} AND (SELECT e.at FROM ${eventsOfRecord("e", "spent")} ORDER BY e.seq DESC LIMIT 1) >= ?1
+  ORDER BY nullif(cost_usd, 0) DESC, total_tokens DESC LIMIT ${COSTLIEST_ISSUES}`;
+
+interface SpendKey {
+  readonly hour: number;
+  readonly agent: string;
+  readonly step: string;
+}
+
 /** The reads behind `rostrum report`. They need no workflow, and no table or index of their own. */
 export class ReportQueries {
   readonly #database: Database;
@@ -80,12 +95,15 @@ export class ReportQueries {
 
   report(since: number, now: number): Report {
     const turns = `${TURNS} AND ${RECENT} AND (t.at >= ?1 OR EXISTS (SELECT 1 FROM ${MERGES}))`;
+    const intervals = intervalsOf(since, now);
     return reportFrom({
       since,
       until: now,
       issues: this.#database.documents<IssueFacts>(ISSUES, since),
       turns: this.#database.documents<DatedTurn>(turns, since),
-      spend: this.#spend(since),
+      spend: this.#spend(since, intervals),
+      intervals,
+      costliest: this.#database.all<IssueSpend>(COSTLIEST, since),
       failures: this.#database.documents<Failure>(FAILURES, since),
     });
   }
@@ -97,11 +115,21 @@ export class ReportQueries {
     return costOfTurns(cost_usd, turns);
   }
 
-  /** Spend is summed by the hour as it is stored. Only an hour in which the period or a day begins is read event by event. */
-  #spend(since: number): DatedSpend[] {
+  /** Whether an agent reported a cost of zero for a step in this hour. The stored sums cannot tell that from none. */
+  freeHours(since: number): (row: SpendKey) => boolean {
+    const sql = `SELECT DISTINCT at - at % ${HOUR_MS} AS hour, json ->> 'agent' AS agent, json ->> 'step' AS step
+      FROM events WHERE seq >= ? AND type = 'spent' AND json ->> 'cost_usd' = 0`;
+    const keyOf = ({ hour, agent, step }: SpendKey): string => JSON.stringify([hour, agent, step]);
+    const free = new Set(this.#database.all<SpendKey>(sql, this.#seqAt(since - HOUR_MS)).map(keyOf));
+    return (row) => free.has(keyOf(row));
+  }
+
+  /** Spend is stored by the hour of UTC. Only an hour within which a day or an interval begins is read event by event. */
+  #spend(since: number, { starts }: Intervals): DatedSpend[] {
     const sql = "SELECT hour AS at, agent, step, total_tokens, cost_usd FROM spend WHERE hour > ?";
     const hours = this.#database.all<DatedSpend>(sql, since - HOUR_MS);
-    const isSplit = ({ at }: DatedSpend): boolean => at < since || startOfDay(at + HOUR_MS - 1) > at;
+    const isSplit = ({ at }: DatedSpend): boolean =>
+      at < since || startOfDay(at + HOUR_MS - 1) > at || starts.some((start) => start > at && start < at + HOUR_MS);
     const split = new Set(hours.filter(isSplit).map(({ at }) => at));
     return [
       ...hours.filter(({ at }) => !split.has(at)),
@@ -110,9 +138,10 @@ export class ReportQueries {
   }
 
   #spentBetween(from: number, to: number): DatedSpend[] {
-    const sql = `SELECT at, json ->> 'agent' AS agent, json ->> 'step' AS step,
-        coalesce(json ->> '$.usage.total_tokens', 0) AS total_tokens, coalesce(json ->> 'cost_usd', 0) AS cost_usd
-      FROM events WHERE seq BETWEEN ? AND ? AND type = 'spent' AND at >= ? AND at < ?`;
+    const sql = `SELECT min(at) AS at, json ->> 'agent' AS agent, json ->> 'step' AS step,
+        total(json ->> '$.usage.total_tokens') AS total_tokens, total(json ->> 'cost_usd') AS cost_usd
+      FROM events WHERE seq BETWEEN ? AND ? AND type = 'spent' AND at >= ? AND at < ?
+      GROUP BY at / ${QUARTER_HOUR_MS}, agent, step`;
     // An hour's margin, since a clock that was set back leaves the events out of order.
     return this.#database.all(sql, this.#seqAt(from - HOUR_MS), this.#seqAt(to + HOUR_MS), from, to);
   }

@@ -19,7 +19,7 @@ function opened() {
       const whole = events.flat().map((event) => (event.type === "run_started" ? { ...event, issue } : event));
       store.journal.appendAll(whole.map((event) => ({ issue, event, at: Date.parse(time) })));
     },
-    report: (since) => store.reports.report(Date.parse(since), Date.parse("2026-04-01")),
+    report: (since, until = "2026-04-01") => store.reports.report(Date.parse(since), Date.parse(until)),
   };
 }
 
@@ -48,7 +48,8 @@ const turn = (agent, cost_usd) => [
 test("a period is counted in this machine's days, across a change of daylight saving", () => {
   inZone("Europe/Berlin");
   const start = (since) => new Date(startOfPeriod(since, Date.parse("2026-03-30T10:20Z"))).toISOString().slice(0, 16);
-  expect(["24h", "1d", "7d", "2w", "2026-03-29", "999999w"].map(start)).toEqual([
+  expect(["today", "24h", "1d", "7d", "2w", "2026-03-29", "999999w"].map(start)).toEqual([
+    "2026-03-29T22:00",
     "2026-03-29T10:20",
     "2026-03-29T22:00",
     "2026-03-23T23:00",
@@ -71,6 +72,52 @@ test("spend is split at the period's start and at midnight, even within an hour"
   expect(report("2026-03-01T10:15Z").by_day).toEqual([
     { day: "2026-03-01", cost_usd: 6, cost_is_partial: false, total_tokens: 20 },
     { day: "2026-03-02", cost_usd: 8, cost_is_partial: false, total_tokens: 10 },
+  ]);
+});
+
+const costsOverTime = ({ over_time }) =>
+  Object.fromEntries(over_time.intervals.flatMap(({ start, parts }) => parts.map((part) => [start, part.cost_usd])));
+
+test.each([
+  ["Asia/Kolkata", "2026-03-01T23:00+05:30", "2026-03-02T00:00+05:30"],
+  ["Asia/Kathmandu", "2026-03-01T23:00+05:45", "2026-03-02T00:00+05:45"],
+  ["America/St_Johns", "2026-03-08T01:00-03:30", "2026-03-08T03:00-02:30"],
+  ["Europe/Berlin", "2026-10-25T02:00+02:00", "2026-10-25T02:00+01:00"],
+])("in %s, spend on either side of an hour's start is in its own hour and day", (zone, before, after) => {
+  inZone(zone);
+  const { add, report } = opened();
+  const at = (offsetMs) => new Date(Date.parse(after) + offsetMs).toISOString();
+  add("A", at(-1), turn("worker", 1));
+  add("A", at(0), turn("worker", 2));
+  expect(costsOverTime(report(at(-10_000_000), at(1000)))).toEqual({ [before]: 1, [after]: 2 });
+  const days = Object.entries(costsOverTime(report(at(-300_000_000), at(1000))));
+  const [first, second] = [before, after].map((time) => time.slice(0, 10));
+  expect(Object.fromEntries(days.map(([start, cost]) => [start.slice(0, 10), cost]))).toEqual(
+    first === second ? { [first]: 3 } : { [first]: 1, [second]: 2 },
+  );
+});
+
+test("a day has as many hours as its clocks give it, and a long period its latest 92 days", () => {
+  inZone("Europe/Berlin");
+  const count = (since, until) => opened().report(since, until).over_time.intervals.length;
+  expect(count("2026-03-29T00:00", "2026-03-29T23:59")).toBe(23);
+  expect(count("2026-10-25T00:00", "2026-10-25T23:59")).toBe(25);
+  expect(count("2026-03-24T00:00", "2026-03-30T12:00")).toBe(7);
+  expect(count("1970-01-02", "2026-03-30")).toBe(92);
+});
+
+test("the costliest issues are ranked by what they spent within the period", () => {
+  const { add, report } = opened();
+  add("old", "2026-02-01", turn("worker", 90));
+  add("old", "2026-03-02", { type: "workspace_removed", saved: null });
+  add("both", "2026-02-01", turn("worker", 50));
+  add("both", "2026-03-02", turn("worker", 1));
+  add("new", "2026-03-02", turn("worker", 2), turn("other", null));
+  add("unpriced", "2026-03-02", turn("other", null));
+  expect(report("2026-03-01").costliest_issues).toMatchObject([
+    { issue: "new", cost_usd: 2, cost_is_partial: true, total_tokens: 20 },
+    { issue: "both", cost_usd: 1, cost_is_partial: false, total_tokens: 10 },
+    { issue: "unpriced", cost_usd: null, total_tokens: 10 },
   ]);
 });
 

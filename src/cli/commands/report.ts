@@ -1,6 +1,7 @@
 import { describeCost } from "../../model/cost.ts";
-import { DEFAULT_PERIOD, dateOf, startOfPeriod } from "../../model/period.ts";
-import type { Report, Spending } from "../../model/report.ts";
+import { DEFAULT_PERIOD, localIso, startOfPeriod } from "../../model/period.ts";
+import type { Report } from "../../model/report.ts";
+import type { Spending } from "../../model/spending.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { count, duration, oneLine, show, table } from "../terminal.ts";
@@ -47,6 +48,10 @@ function formatReport(report: Report): string {
     hidden > 0 ? `${count(hidden)} more were merged; --json lists them all.` : "",
     section(["FAILURES BY STEP", "TIMES", "LATEST", "CAUSE"], failureRows),
     section(
+      ["COSTLIEST", "TITLE", "COST", "TOKENS"],
+      report.costliest_issues.map((row) => [row.issue, oneLine(row.title, 30), ...spending(row)]),
+    ),
+    section(
       ["DAY", "COST", "TOKENS"],
       by_day.map((row) => [row.day, ...spending(row)]),
     ),
@@ -82,6 +87,5 @@ function section(heads: readonly string[], rows: readonly (readonly string[])[])
 }
 
 function localTime(time: string): string {
-  const date = new Date(time);
-  return `${dateOf(date.getTime())} ${date.toTimeString().slice(0, 5)}`;
+  return localIso(Date.parse(time)).slice(0, 16).replace("T", " ");
 }

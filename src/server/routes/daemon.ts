@@ -39,9 +39,13 @@ export function addDaemonRoutes(app: App, { access, metrics, streams, snapshot, 
   route(app, "GET", "/api/workflow", (context) => context.json(workflowView(snapshot())));
   route(app, "GET", "/api/spend", (context) => {
     const { store, now } = snapshot();
-    const rows = store.dashboard.spend(now - parseInput(spendQuery, context.req.query()).hours * HOUR_MS);
+    const since = now - parseInput(spendQuery, context.req.query()).hours * HOUR_MS;
+    const rows = store.dashboard.spend(since);
+    const wasFree = store.reports.freeHours(rows.find((row) => row.cost_usd === 0)?.hour ?? now);
     return context.json({
-      rows: rows.map((row): SpendRow => ({ ...row, hour: iso(row.hour), cost_known: row.cost_usd > 0 })),
+      rows: rows.map(
+        (row): SpendRow => ({ ...row, hour: iso(row.hour), cost_known: row.cost_usd > 0 || wasFree(row) }),
+      ),
     });
   });
   route(app, "GET", "/api/report", (context) => {
