@@ -42,8 +42,9 @@ const SETTLE = `UPDATE events SET json = json_set(json, '$.state', 'closed') WHE
 
 export default function report() {
   return inTempFolder((dir, env) => {
-    const rostrum = (...args) =>
-      execFileSync(process.execPath, [CLI, ...args], { cwd: dir, env, stdio: "pipe", maxBuffer: 2 ** 28 });
+    // In a zone whose hours are not UTC's, a report by the hour cannot use the stored sums.
+    const options = { cwd: dir, env: { ...env, TZ: "Asia/Kolkata" }, stdio: "pipe", maxBuffer: 2 ** 28 };
+    const rostrum = (...args) => execFileSync(process.execPath, [CLI, ...args], options);
     writeFileSync(join(dir, "WORKFLOW.yaml"), WORKFLOW);
     rostrum("issue", "create", "--title", "A sample");
     rostrum("run");
@@ -56,17 +57,21 @@ export default function report() {
     if (merged !== ISSUES * 0.8 || total_tokens !== ISSUES * MODEL_CALLS * 1000 || failures[0].count !== ISSUES) {
       throw new Error(`the report has ${merged} merges, ${total_tokens} tokens and ${failures[0].count} failures`);
     }
-    return [[], ["--json"]].flatMap((flags) => {
+    const pairs = [
+      ["status", "report"],
+      ["status --json", "report --json"],
+      ["status --json", "report --json --since 24h"],
+    ];
+    return pairs.flatMap(([yardstick, command]) => {
       // The two take turns, so that a busy machine slows both alike.
       const rounds = Array.from({ length: ROUNDS }, () =>
-        ["status", "report"].map((command) => timed(() => rostrum(command, ...flags))),
+        [yardstick, command].map((words) => timed(() => rostrum(...words.split(" ")))),
       );
-      const name = (command) => [command, ...flags].join(" ");
       return [
-        { what: name("status"), value: median(rounds.map(([status]) => status)), unit: "ms" },
-        { what: name("report"), value: median(rounds.map(([, report]) => report)), unit: "ms" },
+        { what: yardstick, value: median(rounds.map(([status]) => status)), unit: "ms" },
+        { what: command, value: median(rounds.map(([, report]) => report)), unit: "ms" },
         {
-          what: `${name("report")}, against ${name("status")}`,
+          what: `${command}, against ${yardstick}`,
           value: median(rounds.map(([status, report]) => report / status)),
           unit: "times",
           target: { atMost: 3 },

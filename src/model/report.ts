@@ -1,9 +1,10 @@
 // The arithmetic of `rostrum report`. `store/report-queries.ts` reads what it is given.
-import { type Cost, costOfTurns, sumOfCosts } from "./cost.ts";
+import { costOfTurns, sumOfCosts } from "./cost.ts";
 import { groupBy, sum } from "./grouping.ts";
 import { type Intervals, timeZone } from "./period.ts";
 import type { Standing } from "./record.ts";
-import { type DatedSpend, type DatedTurn, type Spending, type SpendingReport, spendingReport } from "./spending.ts";
+import type { MergedIssue, Report, StepFailures } from "./report-types.ts";
+import { type DatedSpend, type DatedTurn, spendingReport } from "./spending.ts";
 import { clip } from "./text.ts";
 import { iso } from "./time.ts";
 
@@ -52,51 +53,6 @@ export interface ReportFacts {
   readonly costliest: readonly IssueSpend[];
   /** Oldest first. */
   readonly failures: readonly Failure[];
-}
-
-export interface CostlyIssue extends Spending {
-  readonly issue: string;
-  readonly title: string;
-}
-
-export interface MergedIssue extends Cost {
-  readonly issue: string;
-  readonly title: string;
-  readonly merged_at: string;
-  readonly reworked: boolean;
-  readonly attempts: number;
-  /** The time that its runs took. */
-  readonly duration_ms: number;
-  /** From its first run to its merge. */
-  readonly elapsed_ms: number;
-}
-
-export interface StepFailures {
-  readonly step: string | null;
-  readonly count: number;
-  /** The commonest first, each with the latest issue that had it. */
-  readonly causes: readonly { readonly cause: string; readonly count: number; readonly issue: string }[];
-}
-
-export interface Report extends SpendingReport {
-  readonly since: string;
-  readonly until: string;
-  /** The zone whose days and hours are meant, which is this machine's. Null if it has no name. */
-  readonly time_zone: string | null;
-  readonly finished: number;
-  readonly merged: number;
-  readonly parked: number;
-  readonly merged_without_rework: number;
-  /** From 0 to 1; null if nothing was merged. */
-  readonly share_without_rework: number | null;
-  /** Means; null if nothing was merged. */
-  readonly per_merged_issue: (Cost & Pick<MergedIssue, "duration_ms" | "elapsed_ms">) | null;
-  /** The latest first. */
-  readonly merged_issues: readonly MergedIssue[];
-  /** The step that failed most often first. */
-  readonly failures: readonly StepFailures[];
-  /** By what they spent within the period: by known cost, and then by tokens. */
-  readonly costliest_issues: readonly CostlyIssue[];
 }
 
 export function reportFrom(facts: ReportFacts): Report {

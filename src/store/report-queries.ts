@@ -1,7 +1,8 @@
 import { type Cost, costOfTurns } from "../model/cost.ts";
 import { type Intervals, intervalsOf, QUARTER_HOUR_MS } from "../model/period.ts";
 import type { IssueRecord } from "../model/record.ts";
-import { type Failure, type IssueFacts, type IssueSpend, type Report, reportFrom } from "../model/report.ts";
+import { type Failure, type IssueFacts, type IssueSpend, reportFrom } from "../model/report.ts";
+import type { Report } from "../model/report-types.ts";
 import type { DatedSpend, DatedTurn } from "../model/spending.ts";
 import { HOUR_MS, startOfDay } from "../model/time.ts";
 import type { Database } from "./database.ts";

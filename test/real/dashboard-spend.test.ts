@@ -73,8 +73,8 @@ test("Spend shows what the report says of the real Codex and Claude Code, and no
 test("days and hours are the daemon's, wherever the reader is", async () => {
   const settings = { tracker: { kind: "local" }, agents: { worker: script("true") } };
   const repo = project({ "WORKFLOW.md": markdown(settings) }, { env: { TZ: "Asia/Kolkata" } });
-  const api = await served(repo);
-  const midnight = Date.parse((await api.get("/api/report?since=today")).since);
+  const today = new Date().toLocaleDateString("sv", { timeZone: "Asia/Kolkata" });
+  const midnight = Date.parse(`${today}T00:00+05:30`);
   const store = openStore(join(repo.dir, ".git", "rostrum", "WORKFLOW.db"), () => {});
   const spent = (at, cost_usd) => ({
     issue: null,
@@ -83,6 +83,7 @@ test("days and hours are the daemon's, wherever the reader is", async () => {
   });
   store.journal.appendAll([spent(midnight - 1, 1), spent(midnight, 2)]);
   store.close();
+  const api = await served(repo);
   const { page } = await browse(`${api.url}#/spend`, { timezoneId: "America/Los_Angeles" });
   const columns = () => page.locator(".columns .unseen").allTextContents();
 

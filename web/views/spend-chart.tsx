@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { describeCost } from "../../src/model/cost.ts";
-import type { Report } from "../../src/model/report.ts";
+import type { Report } from "../../src/model/report-types.ts";
 import { type Spending, sumOfSpending } from "../../src/model/spending.ts";
 import { SegmentedControl } from "../components/segmented-control.tsx";
 import { compact } from "../format.ts";

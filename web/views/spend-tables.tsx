@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { describeCost } from "../../src/model/cost.ts";
-import type { CostlyIssue, MergedIssue, StepFailures } from "../../src/model/report.ts";
+import type { CostlyIssue, MergedIssue, StepFailures } from "../../src/model/report-types.ts";
 import { type Spending, sumOfSpending } from "../../src/model/spending.ts";
 import { coarseDuration } from "../format.ts";
 import { rememberedState } from "../history.ts";

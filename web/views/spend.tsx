@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { describeCost } from "../../src/model/cost.ts";
 import { DEFAULT_PERIOD } from "../../src/model/period.ts";
-import type { Report } from "../../src/model/report.ts";
+import type { Report } from "../../src/model/report-types.ts";
 import { useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
 import { SegmentedControl } from "../components/segmented-control.tsx";

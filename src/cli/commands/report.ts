@@ -1,6 +1,6 @@
 import { describeCost } from "../../model/cost.ts";
 import { DEFAULT_PERIOD, localIso, startOfPeriod } from "../../model/period.ts";
-import type { Report } from "../../model/report.ts";
+import type { Report } from "../../model/report-types.ts";
 import type { Spending } from "../../model/spending.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
