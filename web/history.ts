@@ -1,14 +1,6 @@
 // What Back and Forward bring back: the reader's place, and the state that the content's length depends on.
 import { useState } from "preact/hooks";
 
-/** How far the page is scrolled, and each box that scrolls within it, by the box's label. */
-interface Place {
-  readonly page: number;
-  readonly boxes: Readonly<Record<string, number>>;
-}
-
-/** A box that scrolls has both attributes, for the keyboard and for screen readers. */
-const BOXES = 'main [tabindex="0"][aria-label]';
 /** While any of these is there, more is to come, which may move what is below it. */
 const LOADING = '.loading, [aria-busy="true"]';
 /** With any of these the reader takes over, and the page must not move under them. */
@@ -25,24 +17,10 @@ function currentEntry(): string {
   return history.state;
 }
 
-function boxesByLabel(): [string, Element][] {
-  return [...document.querySelectorAll(BOXES)].map((box) => [box.getAttribute("aria-label") ?? "", box]);
-}
-
 function savePlace(): void {
   // A place that has not been reached yet is still the one to come back to.
   if (restoring?.signal.aborted === false) return restoring.abort();
-  const boxes = Object.fromEntries(boxesByLabel().map(([label, box]) => [label, box.scrollTop]));
-  sessionStorage.setItem(entry, JSON.stringify({ page: scrollY, boxes } satisfies Place));
-}
-
-/** Scrolls as near to the place as the content allows, and says whether it got there. */
-function scrollToPlace({ page, boxes }: Place): boolean {
-  const present = new Map(boxesByLabel());
-  const targets = Object.entries(boxes).map(([label, top]) => ({ box: present.get(label), top }));
-  targets.push({ box: document.documentElement, top: page });
-  for (const { box, top } of targets) box?.scrollTo({ top, behavior: "instant" });
-  return targets.every(({ box, top }) => box !== undefined && Math.abs(box.scrollTop - top) < 1);
+  sessionStorage.setItem(entry, String(scrollY));
 }
 
 /** The browser would restore a place at once, while the view is still loading and too short to have it. */
@@ -60,10 +38,11 @@ export function keepPlaces(): void {
 export function restorePlace(): boolean {
   const saved = sessionStorage.getItem(entry);
   if (saved === null) return false;
-  const place: Place = JSON.parse(saved);
+  const top = Number(saved);
   const ended = new AbortController();
   const attempt = (): void => {
-    if (scrollToPlace(place) && !document.querySelector(LOADING)) ended.abort();
+    scrollTo({ top, behavior: "instant" });
+    if (Math.abs(scrollY - top) < 1 && !document.querySelector(LOADING)) ended.abort();
   };
   const observer = new MutationObserver(attempt);
   observer.observe(document.body, { childList: true, subtree: true });

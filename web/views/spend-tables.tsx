@@ -128,7 +128,7 @@ export function Failures({ steps }: { steps: readonly StepFailures[] }): JSX.Ele
       <>
         <b>{nameOrOutside(step)}</b> {cause}
       </>,
-      `${count.toLocaleString("en")} of ${total.toLocaleString("en")}`,
+      `${count.toLocaleString("en")}\u00a0of\u00a0${total.toLocaleString("en")}`,
       linkTo(issue),
     ]),
   );

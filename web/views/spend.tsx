@@ -46,7 +46,7 @@ export function SpendPage(): JSX.Element {
 
 function describePeriod({ over_time, time_zone }: Report): string {
   const start = over_time.intervals[0]?.start ?? "";
-  const zone = [time_zone, `UTC${start.slice(16)}`].filter(Boolean).join(", ");
+  const zone = time_zone === "UTC" ? time_zone : [time_zone, `UTC${start.slice(16)}`].filter(Boolean).join(", ");
   return `Since ${start.slice(0, 16).replace("T", " ")} in the daemon's time zone (${zone}), which the daily cap uses too`;
 }
 
