@@ -131,7 +131,7 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   await stands(page, "Complete");
   expect(await issues()).toEqual(["Slow: Review"]);
 
-  await api.create("Vague");
+  await api.create("Vague", { priority: 2, labels: ["bug"] });
   await open(page, "R-2");
   await stands(page, "create_review rejected it: It names no page.");
   await inspect(page, "draft-rejected");
@@ -139,8 +139,11 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   await sees(page.locator(".issue-side"), "Which page is meant?");
   await button(page, "Edit").click();
   await field(page, "Title").fill("Unlucky");
+  expect(await page.getByLabel("Priority").inputValue()).toBe("2");
+  await page.getByLabel("Priority").selectOption("None");
   await inspect(page, "edit");
   await button(page, "Save").click();
+  await api.reaches("R-2", { title: "Unlucky", priority: null, labels: ["bug"] });
   await stands(page, /gave no verdict.*the model is overloaded/s);
   repo.release("mended");
   await button(page, "Review again").click();
@@ -167,6 +170,14 @@ test("a new issue survives Escape, a reload, Cancel and a lost answer, and a dra
   await sees(page.locator(".issue-side"), "Clear");
   await button(page, "Reopen").click();
   await stands(page, "Running");
+
+  await page.route("**/api/issues", (route) => void route.fetch(), { times: 1 });
+  await button(page, "New issue").click();
+  await field(page, "Title").fill("Quick");
+  await button(page, "Create issue").click();
+  await api.reaches("R-4", { status: "complete" });
+  await button(dialog(page), "Cancel").click();
+  await sees(dialog(page), "Too late: R-4 has been created");
   expect(faults).toEqual([]);
 });
 
