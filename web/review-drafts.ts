@@ -31,9 +31,9 @@ function read(key: string): Review {
   }
 }
 
-/** `owner` tells this issue from one of the same name in another project that was served on the same port. */
-export function useDrafts(owner: string): Drafts {
-  const key = `rostrum-review ${owner}`;
+/** `issueKey` is the `key` of the issue's changes. */
+export function useDrafts(issueKey: string): Drafts {
+  const key = `rostrum-review-${issueKey}`;
   const [state, setState] = useState(() => ({ ...read(key), kept: true }));
   useEffect(() => {
     const reread = (event: StorageEvent): void => {

@@ -54,7 +54,7 @@ export class ChangeReader {
     const { issue, workspace, standing, reviewed } = record;
     const key = JSON.stringify([issue.id, workspace, standing, deliveredCommitOf(record), reviewed, since]);
     return shared(this.#lists, key, () =>
-      this.#withGit(context, record, (config) => this.#read(config, record, since)),
+      this.#withGit(context, record, (config) => this.#read(config, context.store.id, record, since)),
     );
   }
 
@@ -75,9 +75,10 @@ export class ChangeReader {
     return this.#withGit(context, record, () => patchOf(list.git, file, LONGEST_PATCH_BYTES));
   }
 
-  async #read(config: WorkspaceConfig, record: IssueRecord, since: Since): Promise<ChangesView> {
+  async #read(config: WorkspaceConfig, storeId: string, record: IssueRecord, since: Since): Promise<ChangesView> {
     const { issue, workspace, reviewed } = record;
-    const none = { base: null, head: null, unavailable: null, reviewed: reviewed !== undefined, ...summaryOf([]) };
+    const key = digest(JSON.stringify([storeId, issue.id]));
+    const none = { key, base: null, head: null, unavailable: null, reviewed: reviewed !== undefined, ...summaryOf([]) };
     if (workspace === null) return none;
     const work = await workIn(config, workspace, deliveredCommitOf(record));
     if (work === null) return { ...none, unavailable: whyUnavailable(record) };
@@ -90,9 +91,9 @@ export class ChangeReader {
     const sorted = changes.toSorted((a, b) => Number(a.generated) - Number(b.generated));
     const view = { ...none, ...ends, ...summaryOf(sorted) };
     const files = new Map(sorted.slice(0, MOST_FILES).map((file) => [idOf(file), file]));
-    const key = JSON.stringify([issue.id, ends, since]);
-    this.#kept.delete(key);
-    this.#kept.set(key, { issueId: issue.id, view, git: work.context, files });
+    const name = JSON.stringify([issue.id, ends, since]);
+    this.#kept.delete(name);
+    this.#kept.set(name, { issueId: issue.id, view, git: work.context, files });
     for (const oldest of [...this.#kept.keys()].slice(0, -LISTS_KEPT)) this.#kept.delete(oldest);
     return view;
   }

@@ -96,6 +96,13 @@ test("comments outlast a reload, go back as one rejection of what was seen, and 
   await sees(page, "2 comments, not sent yet");
   expect(await cart.getByLabel("Your comment on removed line 4").inputValue()).toBe("This was right");
   await inspect(page, "changes-comments");
+  const [tab] = await Promise.all([page.waitForEvent("popup"), page.evaluate(() => void open(location.href))]);
+  await press(panel(tab, "notes.md"), "Comment on line 1");
+  await tab.keyboard.type("From another tab");
+  await sees(page, "3 comments, not sent yet");
+  await press(panel(page, "notes.md"), "Discard");
+  await sees(tab, "2 comments, not sent yet");
+  await tab.close();
 
   await press(page, "Finish review");
   await page.getByLabel("Overall note").fill("Nearly there");

@@ -22,14 +22,8 @@ const SCOPES = { base: "All changes", review: "Since my last review" } as const;
 type Scope = keyof typeof SCOPES;
 
 export function Changes({ issue }: { issue: IssueView }): JSX.Element {
-  const owner = JSON.stringify([issue.issue_id, issue.workspace.branch ?? issue.workspace.path]);
-  return <IssueChanges key={owner} issue={issue} owner={owner} />;
-}
-
-function IssueChanges({ issue, owner }: { issue: IssueView; owner: string }): JSX.Element {
-  const [chosen, setScope] = useState<Scope>("base");
-  const drafts = useDrafts(owner);
-  const fetched = useLive<ChangesView>(`${issuePath(issue.issue_identifier)}/changes?since=${chosen}`, {
+  const [scope, setScope] = useState<Scope>("base");
+  const fetched = useLive<ChangesView>(`${issuePath(issue.issue_identifier)}/changes?since=${scope}`, {
     // Each request runs git, so only some events cause one. Files also change with no event at all.
     refreshOn: (event) =>
       event.issue_id === issue.issue_id && (triggers(event, "refresh_diff") || EVENTS[event.type].from === "person"),
@@ -44,13 +38,8 @@ function IssueChanges({ issue, owner }: { issue: IssueView; owner: string }): JS
               {fetched.error}
             </Notice>
           )}
-          <Summary changes={changes} scope={chosen} onScope={setScope} />
-          {changes.files.length === 0 ? (
-            <NoChanges changes={changes} scope={chosen} />
-          ) : (
-            <Files issue={issue} changes={changes} drafts={drafts} />
-          )}
-          <ReviewBar issue={issue} changes={changes} drafts={drafts} />
+          <Summary changes={changes} scope={scope} onScope={setScope} />
+          <Work key={changes.key} issue={issue} changes={changes} scope={scope} />
         </>
       )}
     </Loaded>
@@ -85,6 +74,20 @@ function Summary({ changes, scope, onScope }: ScopeProps & { onScope(scope: Scop
         </fieldset>
       )}
     </div>
+  );
+}
+
+function Work({ issue, changes, scope }: ScopeProps & { issue: IssueView }): JSX.Element {
+  const drafts = useDrafts(changes.key);
+  return (
+    <>
+      {changes.files.length === 0 ? (
+        <NoChanges changes={changes} scope={scope} />
+      ) : (
+        <Files issue={issue} changes={changes} drafts={drafts} />
+      )}
+      <ReviewBar issue={issue} changes={changes} drafts={drafts} />
+    </>
   );
 }
 

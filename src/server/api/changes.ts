@@ -25,6 +25,8 @@ export interface ChangedFile {
 }
 
 export interface ChangesView {
+  /** Tells this issue from one of the same name in another project, for what a client keeps of it. */
+  readonly key: string;
   /** The commit that all the work is measured against, and the tree of the work. Null if there is nothing to compare. */
   readonly base: string | null;
   readonly head: string | null;
