@@ -98,13 +98,17 @@ test("each file has its own name and lines, whatever it is called and however th
   expect(await patches(api, "review")).toEqual({ "d/inner": "@@ -1 +1,2 @@\n+first\n in\n" });
 });
 
-test("a review of finished work applies only to the head and the state that were seen, and a plain reject is one too", async () => {
-  const repo = worked('cat > "$OUT/prompt"; echo more >> work.txt');
+test.each([
+  ["complete", []],
+  ["awaiting_approval", [{ ship: { run: "true", approve: true } }]],
+])("a review of work that is %s applies only to what was seen, and a plain reject is one too", async (status, more) => {
+  const steps = [{ work: { prompt: "Work" } }, ...more];
+  const repo = worked('cat > "$OUT/prompt"; echo more >> work.txt', { steps }, {}, "");
   const api = await served(repo);
   await api.create("Edit");
   const finished = async (lines) => {
     await expect.poll(async () => (await api.get(`${ISSUE}/changes`)).totals.added).toBe(lines);
-    await api.reaches("R-1", { status: "complete" });
+    await api.reaches("R-1", { status });
     return { version: (await api.get(ISSUE)).version, head: (await api.get(`${ISSUE}/changes`)).head };
   };
   const first = await finished(1);
@@ -115,8 +119,8 @@ test("a review of finished work applies only to the head and the state that were
 
   const comments = [{ path: "work.txt", line: 2, quote: "more", text: "Not {{ twice }}" }];
   for (const stale of [{ head: first.head }, { version: first.version }]) {
-    const { status, body } = await api.post(`${ISSUE}/review`, { ...second, ...stale, comments });
-    expect([status, body.error.code]).toEqual([409, "stale"]);
+    const refusal = await api.post(`${ISSUE}/review`, { ...second, ...stale, comments });
+    expect([refusal.status, refusal.body.error.code]).toEqual([409, "stale"]);
   }
   expect((await api.post(`${ISSUE}/review`, { ...second, comments })).body.action).toBe("reject");
   await finished(3);
