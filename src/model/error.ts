@@ -1,3 +1,5 @@
+import { withoutCodes } from "./terminal-codes.ts";
+
 export interface RostrumErrorOptions extends ErrorOptions {
   /** The part of the message that quotes what a process printed. It is left out where anyone can read the message. */
   readonly output?: string;
@@ -68,7 +70,11 @@ export function describeFailure(
   subject: string,
   { failure, stdout, stderr }: Printed & { readonly failure: string | null },
 ): { readonly message: string; readonly output: string } {
-  const printed = [stdout.trim(), stderr.trim()].filter((text) => text !== "").join("\n");
+  // The message goes into comments and prompts, where colour codes are noise.
+  const printed = [stdout, stderr]
+    .map((text) => withoutCodes(text).trim())
+    .filter((text) => text !== "")
+    .join("\n");
   const output = printed && `:\n${printed}`;
   return { message: `${subject} ${failure}${output}`, output };
 }

@@ -88,18 +88,26 @@ test.each(["codex", "claude"])("the transcript of the real %s shows commands, re
 });
 
 test("a command agent's stderr and a step's output are shown, and no reply can break the page", async () => {
-  const reply = ["> ".repeat(5000), "- ".repeat(40), "_a *".repeat(10_000)].join("deep\n\n");
+  const reply = `${"> ".repeat(5000)}deep`;
   const steps = [
     { name: "work", prompt: "Work" },
+    { name: "more", prompt: "More" },
     { name: "check", run: "seq 1 200; printf '\\033[2J\\033[33mno such table\\033[0m \\342\\200\\256\\a' >&2; exit 7" },
   ];
-  const agent = "cat reply.md; echo 'the cache is cold' >&2";
-  const repo = worked(agent, { steps, budget: { max_attempts: 1 } }, { "reply.md": reply }, "");
+  const agent = "grep -q More && cat list.md || cat reply.md; echo 'the cache is cold' >&2";
+  const repo = worked(
+    agent,
+    { steps, budget: { max_attempts: 1 } },
+    { "reply.md": reply, "list.md": `${"- ".repeat(200)}deep` },
+    "",
+  );
   const api = await served(repo);
   await api.create("Add the table");
   const { page, log, faults } = await openTranscript(api, "R-1");
   await log.getByText("check failed").first().waitFor();
   expect(await log.locator(".markdown").first().textContent()).toBe(reply);
+  expect(await log.locator(".markdown ul").count()).toBe(8);
+  expect(await log.locator(".markdown").last().textContent()).toMatch(/^(- )+deep$/);
   expect(await log.locator(".call.neutral").first().innerText()).toMatch(/worker\sExit 0\s+stderr\s+the cache is cold/);
   const failed = log.locator(".call.bad").first();
   expect(await failed.innerText()).toMatch(/check\sExit 7.*\n200\s+stderr\s+no such table \\u202e\\u0007$/s);

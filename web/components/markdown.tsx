@@ -6,7 +6,7 @@ import { parseMarkdown } from "../parse-markdown.ts";
 import { Code } from "./code.tsx";
 
 /** What is nested deeper than this is shown as it was written. */
-const DEEPEST = 12;
+const DEEPEST = 8;
 const ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" };
 
 /** Markdown from anyone. It is built from tokens, so HTML in it stays text, and an image is only a link. */
@@ -23,7 +23,7 @@ function isStandard(token: Token): token is MarkedToken {
 }
 
 function nodesOf(tokens: readonly Token[], depth: number): ComponentChildren {
-  return tokens.map((token) => (depth <= DEEPEST && isStandard(token) ? nodeOf(token, depth + 1) : token.raw));
+  return tokens.map((token) => (depth < DEEPEST && isStandard(token) ? nodeOf(token, depth + 1) : token.raw));
 }
 
 function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
@@ -39,7 +39,7 @@ function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
     case "del":
       return <token.type>{nodesOf(token.tokens, depth)}</token.type>;
     case "list": {
-      const items = nodesOf(token.items, depth);
+      const items = token.items.map((item) => nodeOf(item, depth));
       return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
     }
     case "list_item":

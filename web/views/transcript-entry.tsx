@@ -2,7 +2,6 @@ import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { EventOf, RostrumEvent } from "../../src/model/event.ts";
 import { describeRefusal } from "../../src/model/refused-host.ts";
-import { Code } from "../components/code.tsx";
 import { Collapsible, LongText } from "../components/content.tsx";
 import { Icon } from "../components/icon.tsx";
 import { Markdown } from "../components/markdown.tsx";
@@ -168,7 +167,7 @@ function Command({ id, text }: { id: string; text: string }): JSX.Element {
   const lines = text.trimEnd().split("\n");
   return (
     <div>
-      <Code text={lines.slice(0, whole ? undefined : COMMAND_LINES).join("\n")} language="bash" />
+      <pre class="command">{lines.slice(0, whole ? undefined : COMMAND_LINES).join("\n")}</pre>
       {lines.length > COMMAND_LINES && (
         <button type="button" class="more" aria-expanded={whole} onClick={() => setWhole(!whole)}>
           {whole ? "Show only the start" : `Show the whole command, ${plural(lines.length, "line")}`}
