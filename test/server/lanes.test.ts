@@ -129,6 +129,11 @@ test("work stays in review while it lands, even if `success` moves its issue to 
 });
 
 test("unfinished work is taken for abandoned only once the tracker has answered without it", () => {
-  const cases = [{ state: "Todo", standing: STANDINGS[2], landing: "none", workspace: "none", attempted: true, known: "stored" }];
-  expect([false, true].flatMap((hasPolled) => placed("linear", cases, { hasPolled })[0].lanes)).toEqual(["waiting", "done"]);
+  const cases = [
+    { state: "Todo", standing: STANDINGS[2], landing: "none", workspace: "none", attempted: true, known: "stored" },
+  ];
+  expect([false, true].flatMap((hasPolled) => placed("linear", cases, { hasPolled })[0].lanes)).toEqual([
+    "waiting",
+    "done",
+  ]);
 });

@@ -1,7 +1,6 @@
 import type { JSX } from "preact";
 import type { CheckBrief } from "../../src/model/landing.ts";
 import type { CardLanding } from "../../src/server/api/board.ts";
-import { capitalize } from "../format.ts";
 import { ExternalLink } from "./content.tsx";
 import { Icon } from "./icon.tsx";
 import { statusStyle } from "./status.tsx";
@@ -10,14 +9,13 @@ import { statusStyle } from "./status.tsx";
 const CHECK_STATES: readonly CheckBrief["state"][] = ["failed", "not_run", "pending", "passed"];
 const CHECKS_ON_A_CARD = 3;
 
-/** Finished work's request or branch, its checks, and what it waits for. With `brief`, as it fits on a card. */
+/** Finished work's request or branch, and its checks. With `brief`, as it fits on a card. */
 export function LandingSummary({ landing, brief }: { landing: CardLanding; brief?: boolean }): JSX.Element {
-  const { request, branch, waiting } = landing;
+  const { request, branch } = landing;
   const checks = CHECK_STATES.flatMap((state) => landing.checks.filter((check) => check.state === state));
   const shown = brief ? checks.slice(0, CHECKS_ON_A_CARD) : checks;
   return (
     <div class="landing">
-      {waiting && !brief && <p>{capitalize(waiting)}</p>}
       <ul>
         <li>{request ? <ExternalLink url={request}>Pull request</ExternalLink> : <code>{branch}</code>}</li>
         {shown.map((check) => (

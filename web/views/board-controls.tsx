@@ -68,7 +68,7 @@ export function PauseControls({ board: { paused }, onOutcome }: Props): JSX.Elem
             Reason
             <input name="reason" autocomplete="off" placeholder="Optional; whoever opens the board sees it" />
           </label>
-          <label class="with-box">
+          <label class="checkbox">
             <input name="now" type="checkbox" />
             Also interrupt the agents now
           </label>

@@ -33,7 +33,7 @@ export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
             </span>
           </p>
           {canceled ? <p>Nothing runs for it until it is reopened.</p> : <Detail issue={issue} />}
-          {landing && <LandingSummary landing={{ ...landing, waiting: null }} />}
+          {landing && <LandingSummary landing={landing} />}
         </div>
         {buttons}
         {pending_step && !canceled && <WhatWouldRun step={pending_step} />}
