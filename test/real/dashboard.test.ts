@@ -92,12 +92,13 @@ test("markup and escape sequences in an issue and in an agent's output show as t
   await page.getByRole("link", { name: markup }).click();
   await sees(page, `${markup}\\u001b[31m\\u202e`);
   expect(await page.getByRole("heading", { level: 1 }).textContent()).toBe(markup);
-  for (const [tab, place] of [
-    ["Transcript", ".speech"],
-    ["Changes", ".line-added"],
+  for (const [tab, place, text] of [
+    // In Markdown, `&amp;` stands for `&`.
+    ["Transcript", ".speech", markup.replace("&amp;", "&")],
+    ["Changes", ".line-added", markup],
   ]) {
     await page.getByRole("link", { name: tab }).click();
-    expect(await page.locator(place).first().textContent()).toContain(markup);
+    expect(await page.locator(place).first().textContent()).toContain(text);
     expect(await page.locator("#made, img, body script").count()).toBe(0);
   }
   expect(faults).toEqual([]);
@@ -179,6 +180,6 @@ test("a long lane, description and transcript each show a part, and the rest on 
   say(400, 1100);
   store.close();
   const lines = Array.from({ length: 1100 }, (_, line) => `${line}`);
-  await expect.poll(() => page.locator(".speech .prose").allTextContents()).toEqual(lines);
+  await expect.poll(() => page.locator(".speech .markdown").allTextContents()).toEqual(lines);
   expect(faults).toEqual([]);
 });
