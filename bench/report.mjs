@@ -24,8 +24,8 @@ function change(file, sql) {
   database.close();
 }
 
-/** A command reports no spend, so each of its turns is given that of some model calls. */
-const ADD_SPEND = `UPDATE events SET seq = -seq; UPDATE events SET seq = -seq * 100;
+/** A command reports no spend, so each of its turns is given that of some model calls, in an hour that is over. */
+const ADD_SPEND = `UPDATE events SET seq = -seq, at = at - 2 * 3600000; UPDATE events SET seq = -seq * 100;
   INSERT INTO events WITH RECURSIVE calls(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM calls WHERE n < ${MODEL_CALLS / 2})
     SELECT seq - n, at, issue_id, 'spent', 0, json_set(json_remove(json, '$.status', '$.error', '$.session_id', '$.duration_ms'),
       '$.type', 'spent', '$.usage.total_tokens', 1000, '$.cost_usd', 0.01) FROM events, calls WHERE type = 'turn_finished';

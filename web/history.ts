@@ -9,6 +9,7 @@ const READER_EVENTS = ["wheel", "touchstart", "pointerdown", "keydown"];
 const GIVE_UP_MS = 15_000;
 
 let entry = currentEntry();
+let hash = location.hash;
 let restoring: AbortController | undefined;
 
 /** Names the browser's present history entry. Two visits to one address are two entries, each with its own place. */
@@ -31,7 +32,13 @@ export function keepPlaces(): void {
   addEventListener("hashchange", () => {
     savePlace();
     entry = currentEntry();
+    hash = location.hash;
   });
+  // A link to the present address replaces the entry with one that has no name.
+  addEventListener(
+    "popstate",
+    () => location.hash === hash && history.state === null && history.replaceState(entry, ""),
+  );
 }
 
 /** Returns to the reader's place in this entry as its content loads. False if the entry is new, and has none. */

@@ -30,6 +30,7 @@ test("Back, Forward and a reload return to the reader's place on each view, once
     await page.evaluate((hash) => location.assign(hash), `#/${view}`);
     const place = 100 + index * 20;
     await expect.poll(() => scroll(place), { message: view, timeout: 30_000 }).toBe(place);
+    await page.evaluate(() => location.assign(location.hash));
     places.push(place);
   }
   await log.evaluate((box) => box.scrollTo(0, 77));

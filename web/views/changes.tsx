@@ -6,7 +6,9 @@ import type { ChangedFile, ChangesView } from "../../src/server/api/changes.ts";
 import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
+import { SegmentedControl } from "../components/segmented-control.tsx";
 import { capitalize, plural } from "../format.ts";
+import { rememberedState } from "../history.ts";
 import { type Drafts, useDrafts } from "../review-drafts.ts";
 import { FilePanel, LineCounts, panelId } from "./changed-file.tsx";
 import { ReviewBar } from "./review.tsx";
@@ -18,11 +20,17 @@ const MOST_OPEN_FILES = 40;
 /** A longer list of files starts closed. */
 const MOST_LISTED_FILES = 12;
 
-const SCOPES = { base: "All changes", review: "Since my last review" } as const;
-type Scope = keyof typeof SCOPES;
+const SCOPES = [
+  ["base", "All changes"],
+  ["review", "Since my last review"],
+] as const;
+type Scope = (typeof SCOPES)[number][0];
+
+const useScope = rememberedState<Scope>();
+const useOpenedFiles = rememberedState<ReadonlyMap<string, boolean>>();
 
 export function Changes({ issue }: { issue: IssueView }): JSX.Element {
-  const [scope, setScope] = useState<Scope>("base");
+  const [scope, setScope] = useScope("base");
   const fetched = useLive<ChangesView>(`${issuePath(issue.issue_identifier)}/changes?since=${scope}`, {
     // Each request runs git, so only some events cause one. Files also change with no event at all.
     refreshOn: (event) =>
@@ -64,15 +72,7 @@ function Summary({ changes, scope, onScope }: ScopeProps & { onScope(scope: Scop
           </span>
         )}
       </p>
-      {reviewed && (
-        <fieldset class="choice" aria-label="Changes to show">
-          {(["base", "review"] as const).map((each) => (
-            <button key={each} type="button" aria-pressed={each === scope} onClick={() => onScope(each)}>
-              {SCOPES[each]}
-            </button>
-          ))}
-        </fieldset>
-      )}
+      {reviewed && <SegmentedControl label="Changes to show" value={scope} onChange={onScope} options={SCOPES} />}
     </div>
   );
 }
@@ -117,9 +117,9 @@ function pathsToOpen(files: readonly ChangedFile[]): Set<string> {
 
 function Files({ issue, changes, drafts }: { issue: IssueView; changes: ChangesView; drafts: Drafts }): JSX.Element {
   const { files, totals } = changes;
-  const [chosen, setChosen] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const [chosen, setChosen] = useOpenedFiles(new Map());
   const [listed, setListed] = useState(files.length <= MOST_LISTED_FILES);
-  const choose = (path: string, open: boolean): void => setChosen((before) => new Map(before).set(path, open));
+  const choose = (path: string, open: boolean): void => setChosen(new Map(chosen).set(path, open));
   const usual = pathsToOpen(files);
   for (const { path } of drafts.comments) usual.add(path);
 
