@@ -2,7 +2,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { RostrumEvent } from "../src/model/event.ts";
 import type { AccessView } from "../src/server/api/access.ts";
-import { authorization, settleOfferedToken, token } from "./token.ts";
+import { authorization, offerTokenInAddress, settleOfferedToken, token } from "./token.ts";
 
 export type Connection =
   | "live"
@@ -33,6 +33,7 @@ let patience = new AbortController();
 
 /** Resolves after the first check, when it is known which token to send. */
 export async function watchConnection(): Promise<void> {
+  offerTokenInAddress();
   const checkIfSeen = (): void => void (document.hidden ? closeStream() : check());
   document.addEventListener("visibilitychange", checkIfSeen);
   // Another tab has stored a new token.

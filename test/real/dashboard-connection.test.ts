@@ -21,7 +21,13 @@ const send = (page) => page.getByRole("button", { name: "Create issue" }).click(
 test("after a restart the page says why it only reads, and a new token in any tab mends it for good", async () => {
   const repo = worked("true");
   const before = await served(repo);
-  const { page, faults } = await browse(before.url);
+  const { page, faults } = await browse(before.origin);
+  await stands(page, "Read only");
+  // The reader moves on before the link's token has been judged.
+  await page.route("**/api/access", (route) => route.abort());
+  await page.goto(before.url);
+  await page.goto(before.origin);
+  await page.unrouteAll();
   await stands(page, "Live");
   await before.daemon.kill();
   await stands(page, "Offline");

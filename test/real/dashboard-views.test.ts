@@ -41,7 +41,7 @@ test("every busy view passes axe and fits, light and dark, wide and narrow", asy
   const { page, faults } = await browse(api.url);
   const visit = tour(page, api.origin);
 
-  await visit("busy-board", "board", "3 issues need you");
+  await visit("busy-board", "board", "6 issues need you");
   await visit("busy-timeline", `issue?id=${reviewed}`, "updatedAt never moves");
   await page.getByRole("button", { name: "Reject" }).click();
   await inspect(page, "busy-reject");

@@ -69,7 +69,7 @@ export function OverTime({ report, measure, onMeasure }: Props): JSX.Element {
             });
             const amounts = series.map(({ name, spent }) => `${nameOrOutside(name)} ${format(spent)}`);
             const words = `${when}: ${amounts.join(", ") || "nothing"}`;
-            const lacking = parts.some((part) => isLacking(part, measure));
+            const lacking = isLacking(parts, measure);
             return (
               <li key={start} title={words}>
                 <span class="unseen">{words}</span>
@@ -96,14 +96,14 @@ export function OverTime({ report, measure, onMeasure }: Props): JSX.Element {
             <i class={`series-${rank % COLOURS}`} /> {nameOrOutside(name)}
           </span>
         ))}
-        {report.by_agent.some((row) => isLacking(row, measure)) && <span class="muted">? more, of unknown size</span>}
+        {intervals.some(({ parts }) => isLacking(parts, measure)) && <span class="muted">? more, of unknown size</span>}
       </p>
     </section>
   );
 }
 
-function isLacking(spent: Spending, measure: Measure): boolean {
-  return spent[measure] === null || (measure === "cost_usd" && spent.cost_is_partial);
+function isLacking(parts: readonly Spending[], measure: Measure): boolean {
+  return parts.some((part) => part[measure] === null || (measure === "cost_usd" && part.cost_is_partial));
 }
 
 /** The top of an axis: a round number, no less than `most`, that has a round half. */
