@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { BoardView } from "../src/server/api/board.ts";
 import { useLive } from "./api.ts";
 import { ConnectionLabel, ConnectionNotice } from "./components/connection-state.tsx";
-import { Loaded, Notice } from "./components/content.tsx";
+import { Loaded } from "./components/content.tsx";
 import { Icon, Logo } from "./components/icon.tsx";
 import { useConnection } from "./connection.ts";
 import { restorePlace } from "./history.ts";
