@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { describeCost } from "../../src/model/cost.ts";
 import type { BudgetUse, IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Collapsible, Empty, ExternalLink, Loaded, LongText } from "../components/content.tsx";
@@ -65,7 +66,7 @@ function Sidebar({ issue }: { issue: IssueView }): JSX.Element {
     ["Worker", workspace.host],
     ["All tokens", input_tokens !== null && `${compact(input_tokens)} in, ${compact(output_tokens ?? 0)} out`],
     ["Cached", cached_input_tokens !== null && compact(cached_input_tokens)],
-    ["All cost", totals.cost_usd !== null && dollars(totals.cost_usd)],
+    ["All cost", totals.cost_usd !== null && describeCost({ ...totals, cost_is_partial: issue.cost_is_partial })],
   ];
   return (
     <div class="issue-side">
