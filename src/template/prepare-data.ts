@@ -2,6 +2,7 @@
 import { Drop } from "liquidjs";
 import { type IssueFields, normalizeIssue } from "../model/issue.ts";
 import { isMap } from "../model/json.ts";
+import { lazyMap, overlay, ownField } from "./lazy-map.ts";
 import type { Scope } from "./scope.ts";
 import { ANY, inferShape, type Shape } from "./shape.ts";
 
@@ -32,32 +33,35 @@ export class ScalarDrop extends Drop {
   }
 }
 
-/** A copy of `scope` that holds only data, and in which `attempt` and each label are a `ScalarDrop`. */
-export function prepareData(scope: Scope): Scope {
-  const data = copyMap(scope);
-  if ("attempt" in data) data.attempt = readAttempt(data.attempt);
-  if (isMap(data.issue) && Array.isArray(data.issue.labels)) data.issue.labels = data.issue.labels.map(readLabel);
-  return data;
+/** A view of `scope` that holds only data, and in which `attempt` and each label are a `ScalarDrop`. */
+export function prepareData(scope: object): Scope {
+  return copyMap(scope, (key, value) => {
+    if (key === "attempt") return readAttempt(value);
+    if (key !== "issue" || !isMap(value) || !Array.isArray(value.labels)) return value;
+    return { ...value, labels: value.labels.map(readLabel) };
+  });
 }
 
 const REQUIRED: IssueFields = { id: "", identifier: "", title: "", state: "" };
 const OPTIONAL = Object.fromEntries(Object.entries(normalizeIssue(REQUIRED)).filter(([key]) => !(key in REQUIRED)));
 
 /** Fills in what a caller of the library may leave out: the first attempt, and an issue's optional fields. */
-export function withDefaults(context: Scope): Scope {
-  const scope = { ...context, attempt: context.attempt ?? null };
-  if (!isMap(context.issue)) return scope;
-  const given = Object.fromEntries(Object.entries(context.issue).filter(([, value]) => value !== undefined));
+export function withDefaults(context: object): Scope {
+  const [issue, attempt] = [ownField(context, "issue"), ownField(context, "attempt") ?? null];
+  if (!isMap(issue)) return overlay(context, { attempt });
+  const given = Object.fromEntries(Object.entries(issue).filter(([, value]) => value !== undefined));
   const text = given.description ?? given.body ?? null;
-  return { ...scope, issue: { ...OPTIONAL, description: text, body: text, ...given } };
+  return overlay(context, { attempt, issue: { ...OPTIONAL, description: text, body: text, ...given } });
 }
 
 /**
- * The names that `data` declares. Real data says less than a description of it: a null may stand for a map, and
+ * The names that `scope` declares. Real data says less than a description of it: a null may stand for a map, and
  * `native_ref` differs from issue to issue. Both are left open, so that a guarded use of them is not reported.
  */
-export function shapeOfData(data: Scope): Shape {
-  return inferShape(isMap(data.issue) ? { ...data, issue: { ...data.issue, native_ref: null } } : data, () => ANY);
+export function shapeOfData(scope: object): Shape {
+  const data = prepareData(scope);
+  const open = isMap(data.issue) ? overlay(data, { issue: overlay(data.issue, { native_ref: null }) }) : data;
+  return inferShape(open, () => ANY);
 }
 
 /** A value as it appears in a prompt or a command. */
@@ -82,9 +86,14 @@ function readLabel(label: unknown): unknown {
   return isMap(label) && typeof label.name === "string" ? new ScalarDrop(label.name, label) : label;
 }
 
-function copyMap(map: Scope): Record<string, unknown> {
-  const entries = Object.entries(map).filter(([, value]) => value !== undefined && typeof value !== "function");
-  return Object.fromEntries(entries.map(([key, value]) => [key, copy(value)]));
+function copyMap(map: object, adapt = (_key: string, value: unknown): unknown => value): Scope {
+  return lazyMap(
+    () => Object.keys(map),
+    (key) => {
+      const value = ownField(map, key);
+      return value === undefined || typeof value === "function" ? undefined : adapt(key, copy(value));
+    },
+  );
 }
 
 function copy(value: unknown): unknown {

@@ -15,7 +15,7 @@ import { ANY, type Shape } from "./shape.ts";
  * may be null, the count of retries or `{ number, prior_failure_reason? }`, and an issue may lack its optional fields.
  */
 export function renderTemplate(source: string, context: object): string {
-  return renderLiquid(source, withDefaults({ ...context }));
+  return renderLiquid(source, withDefaults(context ?? {}));
 }
 
 /** As `renderTemplate`, with what it prints of some values set apart from the template's own words. */
@@ -49,7 +49,7 @@ const pathsUsedBy = cachedBySource((source) => [...analyzeTemplate(source, ANY).
 /** Renders strictly: a name that `scope` lacks is an error in a branch not taken too. */
 export function renderLiquid(source: string, scope: Scope, marking?: Marking): string {
   const data = prepareData(scope);
-  const shape = shapeOfData(data);
+  const shape = shapeOfData(scope);
   let parsed: Parsed;
   let text: string;
   try {

@@ -1,5 +1,6 @@
 import { isMap, type Json } from "../model/json.ts";
 import { nearest } from "../model/problem.ts";
+import { ownField } from "./lazy-map.ts";
 
 /** What is known of a value before it exists: enough to tell a field from a typo. */
 export type Shape =
@@ -16,9 +17,15 @@ interface Described {
   readonly meaning?: string;
 }
 
+/** A map's fields, in order. A `Map` will do. */
+export interface Fields extends Iterable<readonly [string, Shape]> {
+  get(name: string): Shape | undefined;
+  keys(): Iterable<string>;
+}
+
 interface MapShape extends Described {
   readonly kind: "map";
-  readonly fields: ReadonlyMap<string, Shape>;
+  readonly fields: Fields;
   /** Names that exist elsewhere, each with why it cannot be used here. */
   readonly withheld?: ReadonlyMap<string, string>;
   /** The fields that the workflow's author declared under `vars`. */
@@ -38,6 +45,23 @@ export function listOf(item: Shape, meaning?: string): Shape {
 
 export function mapOf(fields: Readonly<Record<string, Shape>>, meaning?: string): MapShape {
   return { kind: "map", fields: new Map(Object.entries(fields)), meaning };
+}
+
+/** Fields that are worked out one by one, when asked for. `names` may list some that `shapeFor` does not know. */
+export function lazyFields(names: () => Iterable<string>, shapeFor: (name: string) => Shape | undefined): Fields {
+  const known = new Map<string, Shape>();
+  const get = (name: string): Shape | undefined => {
+    const shape = known.get(name) ?? shapeFor(name);
+    if (shape) known.set(name, shape);
+    return shape;
+  };
+  function* entries(): Generator<[string, Shape]> {
+    for (const name of names()) {
+      const shape = get(name);
+      if (shape) yield [name, shape];
+    }
+  }
+  return { get, keys: () => Array.from(entries(), ([name]) => name), [Symbol.iterator]: entries };
 }
 
 export function shapeOf(sample: Json): Shape {
@@ -60,7 +84,14 @@ export function inferShape(value: unknown, leaf: (value: unknown) => Shape): Sha
     return listOf(value.length === 0 ? ANY : value.map((item) => inferShape(item, leaf)).reduce(unionOf));
   }
   if (!isMap(value)) return leaf(value);
-  return { kind: "map", fields: new Map(Object.entries(value).map(([key, field]) => [key, inferShape(field, leaf)])) };
+  const fields = lazyFields(
+    () => Object.keys(value),
+    (key) => {
+      const field = ownField(value, key);
+      return field === undefined ? undefined : inferShape(field, leaf);
+    },
+  );
+  return { kind: "map", fields };
 }
 
 /** A shape that has whatever `a` or `b` has. */
@@ -109,7 +140,7 @@ function suggestion(shape: Shape, parent: string, key: string, others: string[])
   if (match !== undefined) return `; did you mean \`${joinPath(parent, match)}\`?`;
   if (shape.kind === "list") return `; \`${parent}\` is a list`;
   if (shape.kind !== "map") return `; \`${parent}\` has no fields`;
-  const holder = [...shape.fields].find(([, field]) => field.kind === "map" && field.fields.has(key));
+  const holder = [...shape.fields].find(([, field]) => field.kind === "map" && field.fields.get(key));
   if (holder) return `; did you mean \`${joinPath(joinPath(parent, holder[0]), key)}\`?`;
   if (parent === "" || fields.length === 0 || fields.length > MOST_FIELDS_LISTED) return "";
   return `; \`${parent}\` has ${fields.map((field) => `\`${field}\``).join(", ")}`;

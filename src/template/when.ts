@@ -17,10 +17,10 @@ const parsed = cachedBySource(parseCondition);
 export function evaluateWhen(expression: string, variables: object): boolean {
   const condition = parsed(expression);
   if (condition === undefined) return false;
-  const data = prepareData({ ...variables });
-  const [problem] = findProblems(condition, shapeOfData(data));
+  const scope = variables ?? {};
+  const [problem] = findProblems(condition, shapeOfData(scope));
   if (problem) throw new WhenConditionError(problem.message, problem);
-  return evaluateCondition(condition, expression, data);
+  return evaluateCondition(condition, expression, prepareData(scope));
 }
 
 /** Every problem that does not depend on the values. Nothing is evaluated. */

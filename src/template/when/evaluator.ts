@@ -1,4 +1,6 @@
+import { isMap } from "../../model/json.ts";
 import { OperandError, WhenConditionError } from "../errors.ts";
+import { ownField } from "../lazy-map.ts";
 import { printValue } from "../prepare-data.ts";
 import type { Scope } from "../scope.ts";
 import { type Builtin, bindArguments, FILTERS, findBuiltin, METHODS, TESTS, text } from "./builtins.ts";
@@ -45,11 +47,13 @@ export function evaluateCondition(condition: Node, source: string, data: Scope):
   }
 
   function step(node: Node): Value {
+    const named = dataAt(node, data);
+    if (named !== undefined) return fromData(named);
     switch (node.kind) {
       case "literal":
         return node.value;
       case "name":
-        return Object.hasOwn(data, node.name) ? fromData(data[node.name]) : missing(node);
+        return missing(node);
       case "list":
         return node.items.map(evaluate);
       case "tuple":
@@ -99,6 +103,14 @@ export function evaluateCondition(condition: Node, source: string, data: Scope):
   }
 
   return locatingErrors(condition, () => isTruthy(evaluate(condition)));
+}
+
+/** What a path such as `steps.test.status` leads to. Evaluating it part by part would convert all of `steps`. */
+function dataAt(node: Node, data: Scope): unknown {
+  if (node.kind === "name") return ownField(data, node.name);
+  if (node.kind !== "member" || node.key.kind !== "literal" || typeof node.key.value !== "string") return undefined;
+  const holder = dataAt(node.subject, data);
+  return isMap(holder) ? ownField(holder, node.key.value) : undefined;
 }
 
 function withSign(sign: "negative" | "positive", value: Value): Value {
