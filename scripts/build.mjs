@@ -18,6 +18,7 @@ const INLINED = [
   "liquidjs",
   "smol-toml",
   "toml-eslint-parser",
+  "sorted-btree",
   "unbash",
   "yaml",
   "zod",

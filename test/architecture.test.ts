@@ -49,7 +49,16 @@ function loadedBy(files) {
 }
 
 test.each(["runner", "scheduler"])("`%s` loads nothing that starts a process or touches a file", (folder) => {
-  const pure = ["node:crypto", "node:path", "node:util", "zod", "liquidjs", "unbash", "fastest-levenshtein"];
+  const pure = [
+    "node:crypto",
+    "node:path",
+    "node:util",
+    "zod",
+    "liquidjs",
+    "unbash",
+    "fastest-levenshtein",
+    "sorted-btree/extended/index.js",
+  ];
   const loaded = loadedBy(FILES.filter((file) => folderOf(file) === folder));
   expect(loaded).toContain("node:crypto");
   expect(loaded.filter((name) => !pure.includes(name))).toEqual([]);

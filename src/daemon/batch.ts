@@ -55,7 +55,7 @@ export async function runBatch(loaded: LoadResult, store: Store, options: BatchO
       async (context) => {
         named = await namedIssues(context, options.issues);
         if (workflow.standalone) startAfresh(context, named);
-        return { id, members: named.length > 0 ? new Set(named.map((issue) => issue.id)) : null, tried: new Set() };
+        return { id, members: named.length > 0 ? new Set(named.map((issue) => issue.id)) : null };
       },
       async (started) => {
         coordinator = started;

@@ -23,7 +23,7 @@ import {
   wait,
 } from "../scheduler/landing.ts";
 import { MOST_LOGS, roundEvents } from "../scheduler/round-feedback.ts";
-import { aheadOf, landingOf, lineOf, requestNumberOf } from "../scheduler/watching.ts";
+import { aheadOf, landingOf, requestNumberOf } from "../scheduler/watching.ts";
 import { StoreError } from "../store/database.ts";
 import { DONE_STATE } from "../trackers/local.ts";
 import { mergeIntoLocalBase } from "../workspace/local-merge.ts";
@@ -40,8 +40,8 @@ const MERGE_RETRY_MS = 1000;
 
 export interface LookOptions extends LandingSources {
   readonly host: Host;
-  /** The issues that may be in line. */
-  others(): Iterable<IssueRecord>;
+  /** The issue whose turn it is to merge. */
+  first(): IssueRecord | undefined;
   /** Runs `work` while no other change is being merged. */
   inMergeOrder<T>(work: () => Promise<T>): Promise<T>;
   readonly signal: AbortSignal;
@@ -115,11 +115,11 @@ export class Look {
   }
 
   #decide(facts: LandingFacts): LandingAction | undefined {
-    const { context, others } = this.#options;
+    const { context, first } = this.#options;
     const record = this.#record();
     if (!record || (facts.kind === "open" && record.standing.kind !== "complete")) return undefined;
     const now = Date.now();
-    const ahead = aheadOf(record, lineOf(others(), now));
+    const ahead = aheadOf(record, first());
     return decideLanding(facts, { workflow: context.workflow, issue: this.#issue, record, ahead, now });
   }
 

@@ -4,7 +4,7 @@ import type { EventPayload } from "../model/event.ts";
 import { applyEvent } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
 import { decideLanding, type LandingAction, type LandingFacts, wait } from "../scheduler/landing.ts";
-import { aheadOf, landingOf, lineOf } from "../scheduler/watching.ts";
+import { aheadOf, byAge, firstInLine, landingOf } from "../scheduler/watching.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 
 /** What is due for an issue's finished work, with nothing done or stored. Undefined if it has none that is open. */
@@ -21,7 +21,7 @@ export async function landingActionDue(sources: LandingSources, issue: Issue): P
   const after = seen ? applyEvent(stored, seen) : stored;
   const record = { ...after, landing: after.landing ?? landing };
   const now = Date.now();
-  const ahead = aheadOf(record, lineOf(store.journal.recordsInLanding(), now));
+  const ahead = aheadOf(record, firstInLine(store.journal.recordsInLanding().sort(byAge), now));
   const action = decideLanding(facts, { workflow, issue, record, ahead, now });
   // Only trying tells whether a merge is refused, and the last try has told.
   const { waiting } = landing;

@@ -3,13 +3,15 @@ import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { inBatches, oneAtATime } from "../model/async.ts";
 import type { Issue } from "../model/issue.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
+import { SortedMap } from "../scheduler/sorted-map.ts";
 import {
   awaitsComment,
   byAge,
   changedBetween,
+  firstInLine,
+  isInLine,
   type Listing,
   landingOf,
-  lineOf,
   lookAfterMove,
   requestNumberOf,
   type Tips,
@@ -45,6 +47,8 @@ export class Watcher {
   readonly #options: WatcherOptions;
   /** The issues whose work is not merged, and those that wait for a comment. */
   readonly #records = new Map<string, IssueRecord>();
+  /** Those of them that are to be merged, the oldest first. */
+  readonly #line = SortedMap.orderedBy(byAge);
   /** When each is to be looked at again, by `performance.now`. */
   readonly #nextLook = new Map<string, number>();
   /** Issues whose request has just changed, each with the time from which a look will see all of that change. */
@@ -71,10 +75,12 @@ export class Watcher {
       const isWatched = state === "open" || (state === "closed" && record.pull_request !== null);
       const wanted = awaitsComment(record, workflow);
       if ((!isWatched && !wanted) || (only && !only.has(id))) {
-        for (const map of [this.#records, this.#nextLook, this.#settlesAt, this.#tips]) map.delete(id);
+        for (const map of [this.#records, this.#line, this.#nextLook, this.#settlesAt, this.#tips]) map.delete(id);
         return false;
       }
       this.#records.set(id, record);
+      if (isInLine(record)) this.#line.set(id, record);
+      else this.#line.delete(id);
       return (wanted || state === "open") && isAtRest(record.standing) && (!before || keyOf(before) !== keyOf(record));
     });
     const first = this.#firstToWaitItsTurn();
@@ -107,10 +113,9 @@ export class Watcher {
     const { host, signal, onFailure } = this.#options;
     const sources = this.#sources();
     const { workflow, store } = sources.context;
-    const others = (): Iterable<IssueRecord> => this.#records.values();
     this.#forgetTimes(issue.id);
     const finished = await new Look(
-      { ...sources, host, signal, others, inMergeOrder: this.#inMergeOrder },
+      { ...sources, host, signal, first: this.#first, inMergeOrder: this.#inMergeOrder },
       issue,
     ).take();
     if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
@@ -148,9 +153,11 @@ export class Watcher {
     if ((this.#settlesAt.get(id) ?? 0) <= performance.now()) this.#settlesAt.delete(id);
   }
 
+  readonly #first = (): IssueRecord | undefined => firstInLine(this.#line.values(), Date.now());
+
   /** The first in line, if it has yet to learn that. */
   #firstToWaitItsTurn(): IssueRecord | undefined {
-    const [first] = lineOf(this.#records.values(), Date.now());
+    const first = this.#first();
     return first?.landing?.waiting?.kind === "turn" ? first : undefined;
   }
 

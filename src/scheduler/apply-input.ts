@@ -3,8 +3,9 @@ import { pauseKey } from "../model/pause.ts";
 import { wakesOnReturn } from "../model/record.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import { trackerPausedUntil } from "./pauses.ts";
+import { reconsider } from "./queues.ts";
 import { type Draft, type Input, type SchedulerRules, type SeenIssue, standingOf } from "./state.ts";
-import { dispatchOrder, needsTrackerSync } from "./wait-reasons.ts";
+import { needsTrackerSync } from "./wait-reasons.ts";
 
 /** How often to ask whether an issue that is not active, and still has a workspace, has become terminal. */
 const RECHECK_MS = 30 * MINUTE_MS;
@@ -14,6 +15,11 @@ const TASK_RETRY_MS = 60_000;
 
 /** Updates the state with what has happened. */
 export function applyInput(state: Draft, input: Input, rules: SchedulerRules, now: number): void {
+  note(state, input, rules, now);
+  if ("id" in input) reconsider(state, input.id);
+}
+
+function note(state: Draft, input: Input, rules: SchedulerRules, now: number): void {
   switch (input.type) {
     case "poll_requested":
       state.nextPollAt = 0;
@@ -35,12 +41,10 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
     }
     case "refreshed": {
       const found = new Map(input.issues.map((issue) => [issue.id, issue]));
-      const anyNew = input.ids.some((id) => !state.seen.get(id)?.issue);
       for (const id of input.ids) {
         recordSeen(state, id, { issue: found.get(id) ?? null, tick: state.refreshing.get(id) ?? 0, at: now });
         state.refreshing.delete(id);
       }
-      if (anyNew) sort(state);
       return;
     }
     case "refresh_failed":
@@ -62,7 +66,7 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
     }
     case "look_due":
       for (const id of input.ids) {
-        state.looksDue.set(id, true);
+        if (!state.looksDue.has(id)) state.looksDue.set(id, (state.looksDue.last()?.[1] ?? 0) + 1);
         if (state.hasPolled && !state.seen.has(id)) markForRefresh(state, id);
       }
       return;
@@ -74,7 +78,7 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
       const kind = state.tasks.get(id)?.kind;
       const record = state.records.get(id);
       state.tasks.delete(id);
-      if (state.batch && kind === "run") state.batch = { ...state.batch, tried: new Set(state.batch.tried).add(id) };
+      if (state.batch && kind === "run") state.tried.set(id, true);
       if (kind === "remove" && record && !failed) state.records.set(id, { ...record, hasWorkspace: false });
       else if (seen) state.seen.set(id, { issue: seen, tick: state.tick, at: now });
       else if (kind !== "look") state.needsRefresh.set(id, state.tick);
@@ -82,11 +86,15 @@ export function applyInput(state: Draft, input: Input, rules: SchedulerRules, no
       return;
     }
     case "paused":
-      state.pauses.set(pauseKey(input.pause), input.pause);
+    case "resumed": {
+      const key = input.type === "paused" ? pauseKey(input.pause) : input.key;
+      // The issue that an account refused last waits for a time of its own.
+      const refused = state.pauses.get(key)?.refusals?.id;
+      if (refused !== undefined) reconsider(state, refused);
+      if (input.type === "paused") state.pauses.set(key, input.pause);
+      else state.pauses.delete(key);
       return;
-    case "resumed":
-      state.pauses.delete(input.key);
-      return;
+    }
   }
 }
 
@@ -110,8 +118,9 @@ function applyPoll(
   state.hasPolled = true;
   if (state.batch?.members === null) {
     const inRound = [...state.records].flatMap(([id, record]) => (record.inRound ? id : []));
-    const members = new Set([...issues.map(({ id }) => id), ...state.looksDue.keys(), ...inRound]);
+    const members = new Set([...issues.map(({ id }) => id), ...[...state.looksDue].map(([id]) => id), ...inRound]);
     state.batch = { ...state.batch, members };
+    for (const id of members) reconsider(state, id);
   }
 
   const matters = (id: string): boolean => {
@@ -130,18 +139,23 @@ function applyPoll(
     if (tick >= stamp.tick) continue;
     // Absent from the poll: it has left the active states, and only asking can tell where to.
     const left = issue !== null && includesName(tracker.activeStates, issue.state);
-    if (!matters(id) && !(left && wakesOnReturn(standingOf(state, id)))) state.seen.delete(id);
+    if (!matters(id) && !(left && wakesOnReturn(standingOf(state, id)))) forget(state, id);
     // A run that landing has asked for is stopped as soon as any other, though its issue is in no poll.
     else if (left || state.records.get(id)?.inRound || stamp.at - at > RECHECK_MS) markForRefresh(state, id);
   }
-  for (const id of state.records.keys()) if (!state.seen.has(id) && matters(id)) markForRefresh(state, id);
-  sort(state);
+  for (const [id] of state.records) if (!state.seen.has(id) && matters(id)) markForRefresh(state, id);
 }
 
 function recordSeen(state: Draft, id: string, seen: SeenIssue): void {
   if (seen.tick < (state.seen.get(id)?.tick ?? 0)) return;
   state.seen.set(id, seen);
   if (seen.tick >= (state.needsRefresh.get(id) ?? 0)) state.needsRefresh.delete(id);
+  reconsider(state, id);
+}
+
+function forget(state: Draft, id: string): void {
+  state.seen.delete(id);
+  reconsider(state, id);
 }
 
 function markForRefresh(state: Draft, id: string): void {
@@ -151,8 +165,4 @@ function markForRefresh(state: Draft, id: string): void {
 /** A batch must end, so it gives the issue up instead. */
 function postpone(state: Draft, id: string, until: number): void {
   state.notBefore.set(id, state.batch && !state.tasks.has(id) ? Number.POSITIVE_INFINITY : until);
-}
-
-function sort(state: Draft): void {
-  state.seen = new Map([...state.seen].sort(([, a], [, b]) => dispatchOrder(a.issue, b.issue)));
 }

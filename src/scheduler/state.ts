@@ -2,6 +2,7 @@ import type { Issue } from "../model/issue.ts";
 import type { Pause } from "../model/pause.ts";
 import { type IssueRecord, isAtRest, NO_PROGRESS, type Standing } from "../model/record.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { SortedMap } from "./sorted-map.ts";
 
 /** Its steps matter only while an agent is paused, to tell which issues need that agent. */
 export type SchedulerRules = Workflow;
@@ -52,26 +53,32 @@ type Task =
 export interface Batch {
   /** Null until the first poll says which issues are ready. */
   readonly members: ReadonlySet<string> | null;
-  /** Those that have had their run. A batch does not retry. */
-  readonly tried: ReadonlySet<string>;
 }
 
-/** All that the scheduler knows. Maps are by issue id, and times are in epoch milliseconds. */
+/** All that the scheduler knows. Only a `Draft` is ever changed. Maps are by issue id, and times are in epoch milliseconds. */
 export interface SchedulerState {
   /** Counts the calls of `advance`. Unlike a clock, it orders any two of them. */
   readonly tick: number;
   /** In the order of dispatch. */
-  readonly seen: ReadonlyMap<string, SeenIssue>;
-  readonly records: ReadonlyMap<string, RecordSummary>;
+  readonly seen: SortedMap<SeenIssue>;
+  readonly records: SortedMap<RecordSummary>;
+  /** The rules under which the next three were filled. */
+  readonly rules: SchedulerRules | null;
+  /** By name, the issues that may start once a slot or a pause allows. All in one queue wait for the same thing. */
+  readonly queues: ReadonlyMap<string, SortedMap<Issue>>;
+  /** The issues that wait for a time, the earliest first. */
+  readonly backoffs: SortedMap<number>;
+  /** The issues that may need a write to the tracker, or their workspace removed. Null is one that is gone. */
+  readonly upkeep: SortedMap<Issue | null>;
   readonly tasks: ReadonlyMap<string, Task>;
   /** Issues to ask about before anything is done with them, and the tick since which an answer counts. */
   readonly needsRefresh: ReadonlyMap<string, number>;
   /** Issues that are being asked about, and since which tick. */
   readonly refreshing: ReadonlyMap<string, number>;
-  /** After a failed read or background task, when to try again. */
-  readonly notBefore: ReadonlyMap<string, number>;
-  /** Issues at rest whose finished work, or comments, are to be looked at, in this order. */
-  readonly looksDue: ReadonlyMap<string, true>;
+  /** After a failed read or background task, when to try again. The earliest comes first. */
+  readonly notBefore: SortedMap<number>;
+  /** Issues at rest whose finished work, or comments, are to be looked at, each with its place. */
+  readonly looksDue: SortedMap<number>;
   /** The tick of the poll that is under way. */
   readonly polling: number | null;
   readonly hasPolled: boolean;
@@ -83,6 +90,8 @@ export interface SchedulerState {
   readonly pauses: ReadonlyMap<string, Pause>;
   /** Null in a daemon. */
   readonly batch: Batch | null;
+  /** The issues that have had their run in this batch, which does not retry. */
+  readonly tried: SortedMap<true>;
 }
 
 export type Input =
@@ -134,22 +143,50 @@ export function summaryOf(record: IssueRecord): RecordSummary {
   };
 }
 
-export function initialState(records: SchedulerState["records"], batch: Batch | null): SchedulerState {
+/** Priority 1 to 4 first, then the oldest, then by identifier. */
+export function dispatchOrder(a: Issue | null, b: Issue | null): number {
+  // Issues imported in one millisecond keep their order, which R-10 before R-9 would not.
+  return (
+    rankOf(a) - rankOf(b) ||
+    ascending(a?.created_at ?? "~", b?.created_at ?? "~") ||
+    (a?.number ?? 0) - (b?.number ?? 0) ||
+    ascending(a?.identifier ?? "~", b?.identifier ?? "~")
+  );
+}
+
+function rankOf(issue: Issue | null): number {
+  return issue?.priority && issue.priority > 0 ? Math.min(issue.priority, 5) : 5;
+}
+
+function ascending<T extends string | number>(a: T, b: T): number {
+  return Number(a > b) - Number(a < b);
+}
+
+export function newQueue(): SortedMap<Issue> {
+  return SortedMap.orderedBy<Issue>(dispatchOrder);
+}
+
+export function initialState(records: ReadonlyMap<string, RecordSummary>, batch: Batch | null): SchedulerState {
   return {
     tick: 0,
-    seen: new Map(),
-    records,
+    seen: SortedMap.orderedBy<SeenIssue>((a, b) => dispatchOrder(a.issue, b.issue)),
+    records: SortedMap.orderedBy(() => 0, records),
+    rules: null,
+    queues: new Map(),
+    backoffs: SortedMap.orderedBy<number>(ascending),
+    upkeep: SortedMap.orderedBy(dispatchOrder),
     tasks: new Map(),
     needsRefresh: new Map(),
     refreshing: new Map(),
-    notBefore: new Map(),
-    looksDue: new Map(),
+    notBefore: SortedMap.orderedBy<number>(ascending),
+    looksDue: SortedMap.orderedBy<number>(ascending),
     polling: null,
     hasPolled: false,
     pollFailures: 0,
     nextPollAt: 0,
     pauses: new Map(),
     batch,
+    tried: SortedMap.orderedBy(() => 0),
   };
 }
 
@@ -162,19 +199,28 @@ export type Draft = {
   -readonly [Key in keyof SchedulerState]: SchedulerState[Key] extends ReadonlyMap<string, infer Value>
     ? Map<string, Value>
     : SchedulerState[Key];
+} & {
+  /** The issues of which something has changed in this call. */
+  readonly changed: Set<string>;
 };
 
+/** The plain maps hold only what is under way, so the cost of copying them does not grow with the backlog. */
 export function draftOf(state: SchedulerState): Draft {
   return {
     ...state,
     tick: state.tick + 1,
-    seen: new Map(state.seen),
-    records: new Map(state.records),
+    changed: new Set(),
+    seen: state.seen.copy(),
+    records: state.records.copy(),
+    queues: new Map([...state.queues].flatMap(([name, queue]) => (queue.size > 0 ? [[name, queue.copy()]] : []))),
+    backoffs: state.backoffs.copy(),
+    upkeep: state.upkeep.copy(),
+    notBefore: state.notBefore.copy(),
+    looksDue: state.looksDue.copy(),
+    tried: state.tried.copy(),
     tasks: new Map(state.tasks),
     needsRefresh: new Map(state.needsRefresh),
     refreshing: new Map(state.refreshing),
-    notBefore: new Map(state.notBefore),
-    looksDue: new Map(state.looksDue),
     pauses: new Map(state.pauses),
   };
 }

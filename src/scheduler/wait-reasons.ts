@@ -40,7 +40,7 @@ export function reasonToWait(
 
   const { batch } = state;
   const failed = standing.kind === "retrying" && standing.error !== null;
-  if (batch && (!batch.members?.has(issue.id) || (failed && batch.tried.has(issue.id))))
+  if (batch && (!batch.members?.has(issue.id) || (failed && state.tried.has(issue.id))))
     return { kind: "not_in_batch" };
   // Starting a batch is itself a request to try again.
   if (standing.kind === "retrying" && standing.due_at > now && !(batch && failed)) {
@@ -81,13 +81,18 @@ function wakes(standing: AtRest, issue: Issue, { digest }: SchedulerRules): bool
 }
 
 function fullSlot(issue: Issue, { tasks, seen }: SchedulerState, rules: SchedulerRules): WaitReason | undefined {
-  const states = [...tasks].flatMap(([id, task]) => (task.kind === "run" ? (seen.get(id)?.issue ?? task).state : []));
-  if (states.length >= rules.maxConcurrent) return { kind: "no_slot", limit: rules.maxConcurrent, state: null };
+  let running = 0;
+  for (const { kind } of tasks.values()) if (kind === "run") running++;
+  if (running >= rules.maxConcurrent) return { kind: "no_slot", limit: rules.maxConcurrent, state: null };
   // With a `start` transition every run is about to be in that state, whichever it is in now.
   const start = normalizeName(rules.tracker.transitions.start ?? "");
   for (const [state, limit] of rules.maxConcurrentByState) {
     const counts = (name: string): boolean => normalizeName(name) === state || start === state;
-    if (counts(issue.state) && states.filter(counts).length >= limit) return { kind: "no_slot", limit, state };
+    if (running < limit || !counts(issue.state)) continue;
+    const inState = [...tasks].filter(
+      ([id, task]) => task.kind === "run" && counts((seen.get(id)?.issue ?? task).state),
+    );
+    if (inState.length >= limit) return { kind: "no_slot", limit, state };
   }
   return undefined;
 }
@@ -112,16 +117,6 @@ export function hasMovedAway(standing: Standing, issue: Issue, { tracker }: Pick
 /** Whether an issue at rest looks other than Rostrum last noted. */
 export function hasChanged(standing: Standing, issue: Issue): boolean {
   return isAtRest(standing) && standing.fingerprint !== fingerprint(issue);
-}
-
-/** Priority 1 to 4 first, then the oldest, then by identifier. */
-export function dispatchOrder(a: Issue | null, b: Issue | null): number {
-  const rank = (issue: Issue | null): number =>
-    issue?.priority && issue.priority > 0 ? Math.min(issue.priority, 5) : 5;
-  const compare = (x = "~", y = "~"): number => Number(x > y) - Number(x < y);
-  const older = compare(a?.created_at ?? undefined, b?.created_at ?? undefined);
-  // Issues imported in one millisecond keep their order, which R-10 before R-9 would not.
-  return rank(a) - rank(b) || older || (a?.number ?? 0) - (b?.number ?? 0) || compare(a?.identifier, b?.identifier);
 }
 
 const AT_REST: Readonly<Record<AtRest["kind"], string>> = {

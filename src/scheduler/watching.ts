@@ -85,14 +85,20 @@ export function lookAfterMove(
   return waiting?.kind === "person" || waiting?.kind === "checks" ? "if_conflicting" : "yes";
 }
 
-/** The issues that are to be merged, the oldest first. */
-export function lineOf(records: Iterable<IssueRecord>, now: number): IssueRecord[] {
-  return [...records].filter((record) => holdsPlace(record, now)).sort(byAge);
+/** Of records that come oldest first, the one whose turn it is to merge. */
+export function firstInLine(records: Iterable<IssueRecord>, now: number): IssueRecord | undefined {
+  for (const record of records) if (holdsPlace(record, now)) return record;
+  return undefined;
 }
 
 /** The identifier of the first in line, if that is older than `record`. */
-export function aheadOf(record: IssueRecord, [first]: readonly IssueRecord[]): string | undefined {
+export function aheadOf(record: IssueRecord, first: IssueRecord | undefined): string | undefined {
   return first && first.issue.id !== record.issue.id && byAge(first, record) < 0 ? first.issue.identifier : undefined;
+}
+
+/** Whether it can hold a place in line, which it may since have lost by standing still. */
+export function isInLine({ landing }: IssueRecord): boolean {
+  return Boolean(landing?.waiting?.in_line || landing?.round?.in_line);
 }
 
 function holdsPlace({ landing, standing }: IssueRecord, now: number): boolean {

@@ -2,6 +2,7 @@
 import type { RostrumEvent } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import { briefOf, type IssueBrief, type IssueRecord, newRecord, type Standing } from "../model/record.ts";
+import type { ReadonlySortedMap } from "../scheduler/sorted-map.ts";
 import { landingOf, waitsForPerson } from "../scheduler/watching.ts";
 import type { Store } from "../store/store.ts";
 import { searchTextOf } from "./issue-search.ts";
@@ -41,14 +42,14 @@ export class IssueIndex {
   }
 
   /** Every issue that is stored or `seen` in a remote tracker, each once. */
-  issues(seen: ReadonlyMap<string, { readonly issue: Issue | null }>): IndexedIssue[] {
+  issues(seen: ReadonlySortedMap<{ readonly issue: Issue | null }>): IndexedIssue[] {
     // A command's change is to show as soon as the command has returned.
     this.#store.journal.deliverNewEvents();
     if (this.#changed.size > 0) this.#read([...this.#changed]);
     this.#changed.clear();
     const issues: IndexedIssue[] = [];
     for (const [id, stored] of this.#stored) if (!seen.get(id)?.issue) issues.push(stored);
-    for (const { issue } of seen.values()) if (issue) issues.push(this.#asSeen(issue));
+    for (const [, { issue }] of seen) if (issue) issues.push(this.#asSeen(issue));
     return issues;
   }
 

@@ -18,7 +18,7 @@ export function recordNamed({ store, scheduler }: DaemonSnapshot, identifier: st
   const record = store.journal.recordByIdentifier(identifier);
   if (record) return record;
   const wanted = normalizeName(identifier);
-  for (const { issue } of scheduler.seen.values()) {
+  for (const [, { issue }] of scheduler.seen) {
     if (issue && normalizeName(issue.identifier) === wanted) return store.journal.recordOrNew(issue);
   }
   throw new RostrumError("issue_not_found", `Rostrum knows no issue ${identifier}`);

@@ -177,3 +177,30 @@ test("after the clock steps back, polls, pauses and a run's grace last as long a
   expect(step(19_999)).toEqual([]);
   expect(step(1)).toEqual(["poll"]);
 });
+
+test("issues that wait for a state's limit let others pass, and start in their order when it allows", () => {
+  const [a, b, c] = ["a", "b", "c"].map((id) => issue(id, { state: "Todo" }));
+  const other = issue("d", { state: "Doing" });
+  const rules = { maxConcurrent: 2, maxConcurrentByState: [["todo", 1]], tracker: { activeStates: ["Todo", "Doing"] } };
+  const { step } = scheduler(rules);
+  expect(step(0, polled(other, c, b, a))).toEqual(["run a", "run d"]);
+  expect(step(0, ...finished(other))).toEqual([]);
+  expect(step(0, ...finished(a))).toEqual(["run b"]);
+  expect(step(0, ...finished(b))).toEqual(["run c"]);
+});
+
+test.each([
+  ["a slot", {}, {}],
+  ["a state's limit", { maxConcurrent: 5, maxConcurrentByState: [["todo", 1]] }, {}],
+  ["a label", { tracker: { requiredLabels: ["agent"] } }, { priority: 1, labels: [] }],
+])("the end of a run does not look at a backlog that waits for %s", (_, change, fields) => {
+  let reads = 0;
+  const counted = (subject) => new Proxy(subject, { get: (target, key) => ++reads && target[key] });
+  const [first, second] = ["a", "b"].map((id) => issue(id, { priority: 2, labels: ["agent"] }));
+  const backlog = Array.from({ length: 5000 }, (_, n) => counted(issue(`z${n}`, fields)));
+  const { step } = scheduler({ maxConcurrent: 1, ...change });
+  expect(step(0, polled(first, second, ...backlog))).toEqual(["run a"]);
+  reads = 0;
+  expect(step(0, ...finished(first))).toEqual(["run b"]);
+  expect(reads).toBeLessThan(2000);
+});

@@ -105,6 +105,6 @@ describe("what holds an issue", () => {
     expect(holding(issue("refused", { labels: ["a"] }))).toEqual({ pause: account, until: NOW + 1000 });
     const tasks = new Map([["C", { kind: "run", tries: "a" }]]);
     expect(setUp([account], { tasks }).holding(forA)).toEqual({ pause: account });
-    expect(setUp([account], { batch: { members: null, tried: new Set() } }).holding(forA)).toEqual({ pause: account });
+    expect(setUp([account], { batch: { members: null } }).holding(forA)).toEqual({ pause: account });
   });
 });

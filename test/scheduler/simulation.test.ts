@@ -6,6 +6,7 @@ import { isAtRest, newRecord } from "../../src/model/record.ts";
 import { advance } from "../../src/scheduler/advance.ts";
 import { standingAfterRun } from "../../src/scheduler/standing-after-run.ts";
 import { initialState, summaryOf } from "../../src/scheduler/state.ts";
+import { reasonToWait } from "../../src/scheduler/wait-reasons.ts";
 import { issue, paused, RULES } from "../support/scheduler.ts";
 
 const STATES = ["Todo", "In Progress", "Review", "Done"];
@@ -21,6 +22,11 @@ const isActive = (subject) => RULES.tracker.activeStates.includes(subject?.state
 function must(holds, invariant) {
   if (!holds) throw new Error(invariant);
 }
+
+const contentsOf = ({ tasks, needsRefresh, seen, queues }) =>
+  [tasks, needsRefresh, seen, ...queues.values()]
+    .map((map) => [...map].map(([id, value]) => `${id} ${value.tick ?? value}`))
+    .join();
 
 /** A tracker, a store and a clock around the real scheduler. Requests and runs end in any order, when told to. */
 class World {
@@ -49,13 +55,15 @@ class World {
   }
 
   tell(...inputs) {
-    const before = JSON.stringify([...this.state.tasks, ...this.state.needsRefresh]);
+    const before = contentsOf(this.state);
     const { state, decisions, wakeAt } = advance(this.state, inputs, this.rules, this.now);
-    must(
-      before === JSON.stringify([...this.state.tasks, ...this.state.needsRefresh]),
-      "the old state is left as it was",
-    );
+    must(before === contentsOf(this.state), "the old state is left as it was");
     must(wakeAt > this.now, "the loop never spins");
+    // An issue that is being read again holds a slot, which the state does not show.
+    for (const [id, { issue: seen }] of state.needsRefresh.size === 0 ? state.seen : []) {
+      const waits = !seen || state.notBefore.has(id) || reasonToWait(seen, state, this.rules, this.now);
+      must(waits, "no issue is left out that could start");
+    }
     Object.assign(this, { state, wakeAt });
     for (const decision of decisions) this[decision.type](decision);
   }

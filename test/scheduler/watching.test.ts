@@ -2,8 +2,10 @@ import { describe, expect, test } from "vitest";
 import { newLanding } from "../../src/model/landing.ts";
 import {
   aheadOf,
+  byAge,
   changedBetween,
-  lineOf,
+  firstInLine,
+  isInLine,
   lookAfterMove,
   requestNumberOf,
   timeToNextLook,
@@ -115,22 +117,22 @@ describe("a look after a move", () => {
 
 describe("the line", () => {
   const inLine = (kind, id, opened_at, more) => waiting(kind, { id, in_line: true, landing: { opened_at }, ...more });
-  const ids = (records, now = 0) => lineOf(records, now).map(({ issue }) => issue.id);
+  const first = (records, now = 0) => firstInLine(records.filter(isInLine).sort(byAge), now)?.issue.id;
   const [older, younger] = [inLine("checks", "2", 1), inLine("turn", "1", 2)];
 
   test("holds what is to be merged, the oldest first", () => {
-    expect(ids([younger, waiting("person", { id: "3" }), older])).toEqual(["2", "1"]);
-    expect([older, younger].map((record) => aheadOf(record, [older, younger]))).toEqual([undefined, "R-2"]);
-    expect(aheadOf(older, [younger])).toBeUndefined();
+    expect(first([younger, waiting("person", { id: "3" }), older])).toBe("2");
+    expect([older, younger].map((record) => aheadOf(record, older))).toEqual([undefined, "R-2"]);
+    expect(aheadOf(older, younger)).toBeUndefined();
   });
 
   test("drops what has not moved for an hour, unless it only waits its turn", () => {
-    expect(ids([older, younger], HOUR + 1)).toEqual(["1"]);
+    expect(first([older, younger], HOUR + 1)).toBe("1");
   });
 
   test("keeps a place through a round in its turn, but not for parked work", () => {
     const inRound = (kind, in_line) => waiting("checks", { standing: { kind }, landing: { round: { in_line } } });
     const records = [inRound("running", true), inRound("running", false), inRound("parked", true)];
-    expect(records.map((record) => ids([record]))).toEqual([["1"], [], []]);
+    expect(records.map((record) => first([record]))).toEqual(["1", undefined, undefined]);
   });
 });

@@ -10,7 +10,8 @@ import { type Issue, includesName } from "../../model/issue.ts";
 import { isAtRest } from "../../model/record.ts";
 import { type DryRunStep, dryRunSteps } from "../../runner/dry-run.ts";
 import { describeLandingAction, type LandingAction } from "../../scheduler/landing.ts";
-import { describeWait, dispatchOrder, reasonToWait } from "../../scheduler/wait-reasons.ts";
+import { dispatchOrder } from "../../scheduler/state.ts";
+import { describeWait, reasonToWait } from "../../scheduler/wait-reasons.ts";
 import { byAge } from "../../scheduler/watching.ts";
 import { storedSchedulerState } from "../../steering/stored-scheduler-state.ts";
 import { isTerminal } from "../../workflow/eligibility.ts";
@@ -43,7 +44,6 @@ export async function dryRun(
   const issues = named.length > 0 ? named : await candidates(context);
   const state = storedSchedulerState(context, issues, {
     members: new Set(issues.map(({ id }) => id)),
-    tried: new Set(),
   });
   const planning = issues.toSorted(dispatchOrder).map(async (issue): Promise<Planned> => {
     const wait = context.workflow.standalone ? undefined : reasonToWait(issue, state, context.workflow, Date.now());
