@@ -4,11 +4,11 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { CLI, inTempFolder, median } from "./support/measure.mjs";
-import { startTracker } from "./support/tracker.mjs";
+import { buildRelease } from "./support/release.mjs";
+import { AGENT, startTracker } from "./support/tracker.mjs";
 
-const AGENT = `'${fileURLToPath(new URL("support/agent.sh", import.meta.url))}'`;
+const FIRST_RELEASE = "0f129c3";
 const AT_ONCE = 10;
 
 function withTracker(count, work) {
@@ -42,7 +42,7 @@ async function bareLoop({ issues }, dir, env) {
   await Promise.all(Array.from({ length: AT_ONCE }, lane));
 }
 
-async function daemon(tracker, cwd, env) {
+async function daemon(tracker, cwd, env, cli = CLI) {
   const settings = {
     tracker: { kind: "linear", provider: { endpoint: `http://127.0.0.1:${tracker.port}`, project_slug: "bench" } },
     polling: { interval_ms: 1000 },
@@ -50,7 +50,7 @@ async function daemon(tracker, cwd, env) {
     codex: { command: AGENT },
   };
   writeFileSync(join(cwd, "WORKFLOW.md"), `---\n${JSON.stringify(settings)}\n---\nWork on {{ issue.title }}\n`);
-  const child = spawn(process.execPath, [CLI], { cwd, env, stdio: "ignore" });
+  const child = spawn(process.execPath, [cli], { cwd, env, stdio: "ignore" });
   const exited = once(child, "exit");
   await Promise.race([tracker.drained, exited]);
   if (child.exitCode !== null) throw new Error(`the daemon exited with code ${child.exitCode}`);
@@ -61,9 +61,19 @@ async function daemon(tracker, cwd, env) {
   return { peakMb };
 }
 
-export default async function drain() {
+export default function drain() {
+  return inTempFolder((dir) => measure(buildRelease(FIRST_RELEASE, dir)));
+}
+
+async function measure(releaseCli) {
   const pairs = [];
-  for (let run = 0; run < 3; run++) pairs.push([await withTracker(200, daemon), await withTracker(200, bareLoop)]);
+  const release = (...where) => daemon(...where, releaseCli);
+  for (let run = 0; run < 3; run++)
+    pairs.push([
+      await withTracker(200, daemon),
+      await withTracker(200, bareLoop),
+      releaseCli && (await withTracker(200, release)),
+    ]);
   const small = (key) => median(pairs.map(([ours]) => ours[key]));
   const large = await withTracker(2000, daemon);
   const row = (what, value, unit, atMost) => ({
@@ -75,6 +85,7 @@ export default async function drain() {
   return [
     row("200 issues, start-up included", small("ms") / 1000, "s"),
     row("the same against the bare loop", median(pairs.map(([ours, bare]) => ours.ms / bare.ms)), "×", 1.5),
+    row(`the same for ${FIRST_RELEASE}`, releaseCli && median(pairs.map(([, bare, old]) => old.ms / bare.ms)), "×"),
     row("tracker requests", small("requests"), "", 250),
     row("peak memory", small("peakMb"), "MB", 130),
     row("2,000 issues: time for each, against 200", large.ms / 10 / small("ms"), "×", 1),

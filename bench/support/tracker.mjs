@@ -1,6 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+
+/** Speaks Codex's protocol, and closes its issue in this tracker. */
+export const AGENT = `'${fileURLToPath(new URL("agent.sh", import.meta.url))}'`;
 
 /** Just enough of Linear for reading issues, and `/close/ID` for the agent. `drained` gives the time of the last close. */
 export async function startTracker(count) {
