@@ -64,6 +64,9 @@ function note(state: Draft, input: Input, rules: SchedulerRules, now: number): v
       if (task?.kind === "run") state.tasks.set(input.id, { ...task, handedOver: true });
       return;
     }
+    case "run_withdrawn":
+      state.tasks.delete(input.id);
+      return;
     case "look_due":
       for (const id of input.ids) {
         if (!state.looksDue.has(id)) state.looksDue.set(id, (state.looksDue.last()?.[1] ?? 0) + 1);

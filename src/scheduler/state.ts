@@ -107,6 +107,8 @@ export type Input =
   | { readonly type: "reattached"; readonly id: string; readonly state: string }
   /** The run's own agent has moved the issue on, so the run may finish its steps unless the issue is closed. */
   | { readonly type: "handed_over"; readonly id: string }
+  /** A run that was decided has not been started, and is to be decided anew. */
+  | { readonly type: "run_withdrawn"; readonly id: string }
   | { readonly type: "look_due"; readonly ids: readonly string[] }
   /** The issue is known to have changed. */
   | { readonly type: "issue_changed"; readonly id: string }
