@@ -24,7 +24,7 @@ export function multiply(file, issues) {
       json_set(replace(json, 'R-1', id), '$.number', n, '$.state', copies.state, '$.labels', json('[]')) FROM issues, copies;
     INSERT INTO records SELECT id, id, kind, updated_at - n, json_set(replace(json, 'R-1', id),
       '$.issue.state', state, '$.workspace.removed', json(iif(state = 'Review', 'false', 'true')),
-      '$.progress.steps[0].output', 'A reply.', '$.attempts', iif(kind = 'ready', 0, 1),
+      '$.attempts', iif(kind = 'ready', 0, 1),
       '$.standing', iif(kind = 'ready', json_object('kind', kind), json_set(json -> '$.standing', '$.kind', kind)))
       FROM records, copies;
     COMMIT`);

@@ -64,7 +64,7 @@ export function reportOf(record: IssueRecord, { spend, denied, hosts }: Tally): 
     status,
     workspace: workspace?.path ?? null,
     error,
-    steps: record.progress.steps.map(({ name, status, reason }) => ({ name, status, reason })),
+    steps: record.progress.steps.map(({ name, status, reason = null }) => ({ name, status, reason })),
     reason: standing.kind === "awaiting_approval" ? describeWait(standing) : null,
     branch: workspace?.branch ?? null,
     changed: record.changed ?? null,

@@ -15,7 +15,7 @@ export async function readComments(context: WorkflowContext, issue: Issue, midRu
   if (!workflow.tracker.comments) return;
   const comments = await tracker.trustedComments(issue);
   store.transaction(() => {
-    const record = store.journal.recordOrNew(issue);
+    const record = store.journal.recordWithoutOutputs(issue);
     const fresh = comments.filter(({ id, text }) => text.trim() !== "" && !record.comments_read?.includes(id));
     if (fresh.length === 0) return;
     const texts = fresh.map(({ author, text }) => `${author} wrote on the issue:\n${clip(text, LONGEST_COMMENT)}`);

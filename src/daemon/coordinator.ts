@@ -74,7 +74,7 @@ export class Coordinator {
     this.#fetcher = fetcherFor(context, options.host);
     this.#options = options;
     this.#writer = new EventWriter(context.store, (error) => this.#fail(error));
-    const records = context.store.journal.records();
+    const records = context.store.journal.recordsToSchedule();
     this.#state = initialState(new Map(records.map((record) => [record.issue.id, summaryOf(record)])), batch);
     this.#watcher = new Watcher({
       current: () => ({ context: this.#context, fetcher: this.#fetcher }),

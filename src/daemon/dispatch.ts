@@ -69,10 +69,10 @@ export function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: Ru
       }),
     async queuedMessages() {
       await takeInComments(dispatch, true);
-      return recordOf(dispatch).messages;
+      return context.store.journal.recordWithoutOutputs(issue).messages;
     },
     async urgentMessages(known, signal) {
-      const urgent = (): readonly string[] => recordOf(dispatch).urgent_messages ?? [];
+      const urgent = (): readonly string[] => context.store.journal.recordWithoutOutputs(issue).urgent_messages ?? [];
       if (known === null || urgent().length > known) return urgent();
       let unsubscribe = (): void => {};
       const queued = new Promise<void>((resolve) => {

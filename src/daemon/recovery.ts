@@ -90,7 +90,7 @@ async function contextOfCutOffRun(
   return {
     workflow,
     issue: issue ?? normalizeIssue(record.issue),
-    record,
+    record: context.store.journal.recordOrNew(record.issue),
     batchId: started?.batch_id ?? null,
     step: null,
   };

@@ -47,12 +47,13 @@ export type Standing =
   | { readonly kind: "awaiting_approval"; readonly step: string; readonly why?: string }
   | AtRest;
 
+/** `reason` and `output` can be long, so they are absent in a record that was read without its outputs, as in a list. */
 export interface StepResult {
   readonly name: string;
   readonly status: StepStatus;
   /** Why it was skipped, failed or rejected. */
-  readonly reason: string | null;
-  readonly output: string | null;
+  readonly reason?: string | null;
+  readonly output?: string | null;
 }
 
 export interface WorkspaceRef {

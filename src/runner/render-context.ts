@@ -16,8 +16,9 @@ export interface RenderContext {
 
 export function scopeOf(context: RenderContext, payload?: JsonObject): Scope {
   const { workflow, issue, record, step } = context;
+  const ended = new Map(record.progress.steps.map((result) => [result.name, result]));
   const results = workflow.steps.map(({ name }) => {
-    const { status = null, output = null } = resultOf(record, name) ?? {};
+    const { status = null, output = null } = ended.get(name) ?? {};
     return [name, { status, output }];
   });
   return buildScope({

@@ -178,7 +178,7 @@ export function stepAfter(steps: readonly Step[], step: Step): string | null {
 }
 
 /** What is stored of a step's end. A step that was cut off has no result, so the next run starts at it again. */
-export function resultFrom(end: StepEnd): Omit<StepResult, "name"> | undefined {
+export function resultFrom(end: StepEnd): Required<Omit<StepResult, "name">> | undefined {
   switch (end.kind) {
     case "skipped":
       return { status: "skipped", reason: end.reason, output: null };

@@ -4,6 +4,7 @@ import type { Database } from "./database.ts";
 import { HistoryQueries } from "./history-queries.ts";
 
 export interface StoredIssue {
+  /** Without its outputs. */
   readonly record: IssueRecord;
   readonly updatedAt: number;
   /** As the local tracker has it; null for a remote issue. */

@@ -1,7 +1,7 @@
 import type { EventOf, EventPayload, EventType, RostrumEvent } from "../model/event.ts";
 import { applyEvent, EVENTS, eventTypesWhere } from "../model/event-table.ts";
 import { type Pause, pauseOf } from "../model/pause.ts";
-import { type IssueBrief, type IssueRecord, newRecord, type Standing } from "../model/record.ts";
+import { type IssueBrief, type IssueRecord, isAtRest, newRecord, type Standing } from "../model/record.ts";
 import { serializeWithout } from "../model/redaction.ts";
 import { DAY_MS, HOUR_MS } from "../model/time.ts";
 import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
@@ -9,6 +9,18 @@ import type { Database } from "./database.ts";
 
 const TRANSCRIPT_DAYS = 30;
 const PAGE = 1000;
+
+/**
+ * A record is written again with each change, so of a step it stores only the name and the status. The reason and the
+ * output are read from the step's latest `step_finished`, which never expires.
+ */
+const WHOLE_RECORDS = `SELECT json_set(records.json, '$.progress.steps', json((
+    SELECT json_group_array(json_set(step.value, '$.reason', ended.json -> '$.reason', '$.output', ended.json -> '$.output')
+      ORDER BY step.key)
+    FROM json_each(records.json, '$.progress.steps') step LEFT JOIN events ended ON ended.seq = (
+      SELECT max(seq) FROM events INDEXED BY events_by_step
+      WHERE issue_id = records.issue_id AND type = 'step_finished' AND json ->> '$.step' = step.value ->> '$.name')
+  ))) AS json FROM records`;
 
 /** An event that is yet to be stored. */
 export interface PendingEvent {
@@ -50,9 +62,9 @@ export class Journal {
       const rows = entries.map((entry) => this.#insert(entry));
       const changes = new Map<string, Change>();
       for (const { issue, event, at } of entries) {
-        if (issue === null) continue;
+        if (issue === null || EVENTS[event.type].apply === null) continue;
         const earlier = changes.get(issue.id);
-        const before = earlier?.before ?? this.recordOrNew(issue);
+        const before = earlier?.before ?? this.recordWithoutOutputs(issue);
         changes.set(issue.id, { before, after: applyEvent(earlier?.after ?? before, event), at });
       }
       for (const change of changes.values()) if (change.after !== change.before) this.#save(change);
@@ -72,7 +84,7 @@ export class Journal {
   }
 
   record(issueId: string): IssueRecord | undefined {
-    return this.#database.documents<IssueRecord>("SELECT json FROM records WHERE issue_id = ?", issueId)[0];
+    return this.#database.documents<IssueRecord>(`${WHOLE_RECORDS} WHERE issue_id = ?`, issueId)[0];
   }
 
   /** A blank one, if nothing has been stored for the issue. */
@@ -80,9 +92,15 @@ export class Journal {
     return this.record(issue.id) ?? newRecord(issue);
   }
 
+  /** Like `recordOrNew`, for what is asked often and renders no template. */
+  recordWithoutOutputs(issue: IssueBrief): IssueRecord {
+    const [stored] = this.#database.documents<IssueRecord>("SELECT json FROM records WHERE issue_id = ?", issue.id);
+    return stored ?? newRecord(issue);
+  }
+
   /** The record of the issue that a person means by this identifier. */
   recordByIdentifier(identifier: string): IssueRecord | undefined {
-    const sql = "SELECT json FROM records WHERE identifier = ? ORDER BY updated_at DESC LIMIT 1";
+    const sql = `${WHOLE_RECORDS} WHERE identifier = ? ORDER BY updated_at DESC LIMIT 1`;
     return this.#database.documents<IssueRecord>(sql, identifier)[0];
   }
 
@@ -93,16 +111,23 @@ export class Journal {
     return this.#database.all<{ issue_id: string }>(sql).map(({ issue_id }) => issue_id);
   }
 
-  /** The records of the issues whose finished work is neither merged nor closed. */
+  /** The records of the issues whose finished work is neither merged nor closed, without their outputs. */
   recordsInLanding(): IssueRecord[] {
     return this.#database.documents("SELECT json FROM records WHERE json_extract(json, '$.landing.state') = 'open'");
   }
 
-  /** The most recently changed first. */
+  /** Without their outputs, the most recently changed first. */
   records(kind?: Standing["kind"], limit = -1): IssueRecord[] {
     const [where, values] = kind === undefined ? ["", []] : ["WHERE standing = ?", [kind]];
     const sql = `SELECT json FROM records ${where} ORDER BY updated_at DESC LIMIT ?`;
     return this.#database.documents(sql, ...values, limit);
+  }
+
+  /** Like `records`, but unfinished work has its outputs, since they may decide which agent it needs next. */
+  recordsToSchedule(): IssueRecord[] {
+    return this.records().map((record) =>
+      isAtRest(record.standing) || record.progress.steps.length === 0 ? record : this.recordOrNew(record.issue),
+    );
   }
 
   /** Up to `limit` events after `seq`, oldest first. */
@@ -215,8 +240,9 @@ export class Journal {
   }
 
   #save({ before, after, at }: Change): void {
-    const { issue, standing } = after;
-    const json = serializeWithout(this.#secrets, after);
+    const { issue, standing, progress } = after;
+    const steps = progress.steps.map(({ name, status }) => ({ name, status }));
+    const json = serializeWithout(this.#secrets, { ...after, progress: { ...progress, steps } });
     // In mid-run the indexed columns stay as they are, and leaving the indexes alone halves the pages written.
     if (standing.kind === "running" && standing === before.standing && issue === before.issue) {
       this.#database.run("UPDATE records SET json = ? WHERE issue_id = ?", json, issue.id);

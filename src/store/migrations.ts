@@ -60,6 +60,13 @@ const MIGRATIONS: readonly string[] = [
 
   `CREATE TABLE schedules (name TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
    CREATE INDEX issues_with_blockers ON issues (number) WHERE json_array_length(json, '$.blocked_by') > 0;`,
+
+  `DROP INDEX records_still_open;
+   DROP INDEX records_called_off;
+   CREATE INDEX events_by_step ON events (issue_id, json ->> '$.step', seq) WHERE type = 'step_finished';
+   UPDATE records SET json = json_set(json, '$.progress.steps', json((
+     SELECT json_group_array(json_remove(step.value, '$.reason', '$.output') ORDER BY step.key)
+     FROM json_each(records.json, '$.progress.steps') step)));`,
 ];
 
 /** Brings a store up to date. One from a newer version is refused before anything is written to it. */

@@ -46,6 +46,15 @@ describe.each(readdirSync(STORES))("a store of format %s", (format) => {
     store.close();
   });
 
+  test("keeps the results of its steps", () => {
+    const file = join(restored().dir, ".rostrum/WORKFLOW.db");
+    const before = query(file, "SELECT json FROM records").map(({ json }) => JSON.parse(json));
+    const store = openStore(file, () => {});
+    expect(before.map(({ issue }) => store.journal.record(issue.id))).toMatchObject(before);
+    expect(store.journal.record("R-3").progress.steps[0].output).toBe("Done.");
+    store.close();
+  });
+
   test("has a report that agrees with what its release showed", async () => {
     const { commands, spend } = JSON.parse(read("shown.json"));
     const standing = (kind) => commands.status.issues.filter((row) => row.standing === kind).length;

@@ -6,6 +6,7 @@ import { applyEvent } from "../../src/model/event-table.ts";
 import { newRecord } from "../../src/model/record.ts";
 import { isStillLive, listProcesses } from "../../src/process/process-list.ts";
 import { Database } from "../../src/store/database.ts";
+import { openStore } from "../../src/store/store.ts";
 import { markdown, project, script } from "../support/project.ts";
 import { isAlive } from "../support/scratch.ts";
 
@@ -58,7 +59,10 @@ test("killed at random moments, the daemon keeps its store whole and runs no fin
   expect(all.filter(({ type }) => type === "step_finished").map(({ status }) => status)).toEqual(
     Array(ISSUES * STEPS.length).fill("succeeded"),
   );
-  for (const record of read("SELECT json FROM records").map(({ json }) => JSON.parse(json))) {
+  const store = openStore(join(where.dir, ".git/rostrum/WORKFLOW.db"), () => {});
+  const records = store.journal.records().map(({ issue }) => store.journal.record(issue.id));
+  store.close();
+  for (const record of records) {
     expect(record).toEqual(
       all.filter((event) => event.issue_id === record.issue.id).reduce(applyEvent, newRecord(record.issue)),
     );

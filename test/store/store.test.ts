@@ -186,3 +186,25 @@ test("the lock has one holder at a time", () => {
   release();
   expect(isLocked(file)).toBe(false);
 });
+
+test("a record has each step's latest output, from whichever process, and a list has none", () => {
+  const [{ journal, file }, ended] = [
+    opened(),
+    { type: "step_finished", duration_ms: 1, next_step: "z", sent_back: false },
+  ];
+  const other = opened(file).journal;
+  const results = [
+    { name: "b", status: "succeeded", reason: null, output: '{"looks":"like JSON"}' },
+    { name: "7", status: "skipped", reason: "when", output: null },
+    { name: "a", status: "rejected", reason: "No", output: 'A \0 and "é😀"\n' },
+  ];
+  journal.append(ISSUE, { ...ended, step: "a", status: "failed", reason: "Old", output: "Old" });
+  for (const { name, ...result } of results) journal.append(ISSUE, { ...ended, step: name, ...result });
+  other.append({ ...ISSUE, id: "2", identifier: "R-2" }, { ...ended, step: "a", ...results[0] });
+  other.append(ISSUE, said("Meanwhile"));
+  journal.expireTranscripts(Number.MAX_SAFE_INTEGER);
+  const listed = (records) => records.find(({ issue }) => issue.id === ISSUE.id);
+  for (const record of [journal.record(ISSUE.id), other.recordByIdentifier("R-1"), listed(journal.recordsToSchedule())])
+    expect(record.progress.steps).toEqual(results);
+  expect(listed(journal.records()).progress.steps).toEqual(results.map(({ name, status }) => ({ name, status })));
+});
