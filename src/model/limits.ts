@@ -16,6 +16,9 @@ export const LIMITS = {
   agentLineBytes: 32 * MB,
   /** Kept from each end of each stream of a command. */
   outputEdgeBytes: 32 * KB,
+  /** Kept from the start and from the end of one turn's transcript. */
+  turnStartBytes: 8 * MB,
+  turnEndBytes: MB,
   webhookBytes: 8 * MB,
   observerQueue: 1000,
   /** The commits that go from one machine of a cluster to another at once. */

@@ -18,9 +18,15 @@ export function withinOutputLimit(text: string): string {
   // A character that is cut in half decodes as U+FFFD, and goes with its word.
   const start = Buffer.from(text.slice(0, edge)).subarray(0, edge).toString();
   const end = Buffer.from(text.slice(-edge)).subarray(-edge).toString();
-  const lastWord = /\s\S*$|\uFFFD+$/.exec(start.slice(-LONGEST_WORD));
-  const firstWord = /^\S*(?=\s)|^\uFFFD+/.exec(end.slice(0, LONGEST_WORD));
+  return joinEnds(start, total - Buffer.byteLength(start + end), end);
+}
+
+/** The two ends of an output, without the words that were cut in two, and between them the mark for all that is gone. */
+export function joinEnds(start: string, bytesBetween: number, end: string): string {
+  const lastWord = /\s\S*$|[\w+/=.~\uFFFD-]+$/.exec(start.slice(-LONGEST_WORD));
+  const firstWord = /^\S*(?=\s)|^[\w+/=.~\uFFFD-]+/.exec(end.slice(0, LONGEST_WORD));
   const head = start.slice(0, start.length - (lastWord?.[0].length ?? 0));
   const tail = end.slice(firstWord?.[0].length).replace(/^\n/, "");
-  return `${head}\n${cutMark(total - Buffer.byteLength(head + tail))}\n${tail}`;
+  const dropped = Buffer.byteLength(start + end) - Buffer.byteLength(head + tail);
+  return `${head}\n${cutMark(bytesBetween + dropped)}\n${tail}`;
 }

@@ -6,7 +6,7 @@ import { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import { codeOf, messageOf, OutOfDescriptorsError, RostrumError } from "../model/error.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import { cutMark } from "../model/output.ts";
+import { joinEnds } from "../model/output.ts";
 import { requireDescriptors, whenDescriptorsAllow } from "./descriptors.ts";
 import { type Env, type ExecContext, isVariableName, OWNERS, ownedBy } from "./environment.ts";
 import { startGroupMarker } from "./group-marker.ts";
@@ -187,7 +187,7 @@ export function capture(stream: Readable, edgeBytes: number = LIMITS.outputEdgeB
     const start = withoutLastPartialCharacter(Buffer.concat(head));
     let end = Buffer.concat(tail).subarray(-edgeBytes);
     for (let dropped = 0; dropped < 3 && continuesCharacter(end[0]); dropped++) end = end.subarray(1);
-    return `${start}\n${cutMark(total - start.length - end.length)}\n${end}`;
+    return joinEnds(start.toString(), total - start.length - end.length, end.toString());
   };
 }
 

@@ -2,7 +2,7 @@
 import { abilitiesOf } from "../agents/settings.ts";
 import { describeFailure, messageOf, printedBy } from "../model/error.ts";
 import { fingerprint } from "../model/fingerprint.ts";
-import { LIMITS } from "../model/limits.ts";
+import { withinOutputLimit } from "../model/output.ts";
 import type { Template } from "../model/source.ts";
 import { headline } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
@@ -94,7 +94,7 @@ async function converse(
       reply = await takeTurn(followUp(text));
     }
     if (typeof reply !== "string") return unfinished(reply);
-    const done = { kind: "succeeded", output: clipped(reply) } as const;
+    const done = { kind: "succeeded", output: withinOutputLimit(reply) } as const;
     if (!run.workflow.continuous) return done;
 
     const seen = await rereadIssue(run);
@@ -132,7 +132,7 @@ async function verdictStep(
   if (checked && checked.kind !== "succeeded") return checked;
   const verdict = await reviewWork(context.run, action, context.workspace, signal);
   if ("status" in verdict) return unfinished(verdict);
-  const output = clipped(verdict.notes);
+  const output = withinOutputLimit(verdict.notes);
   if (verdict.decision === "accept") return { kind: "succeeded", output };
   return { kind: "rejected", reason: output || "no reason was given", output };
 }
@@ -182,7 +182,7 @@ async function runCommand(
     verified === null ? undefined : run.emit({ type: "work_verified", commit: verified, failure: why });
   if (failure === null) {
     noteVerified(null);
-    return { kind: "succeeded", output: clipped(stdout) };
+    return { kind: "succeeded", output: stdout };
   }
   const interrupted = interruptionOf(signal);
   if (interrupted) return unfinished(interrupted);
@@ -240,10 +240,4 @@ function unfinished(outcome: Outcome): StepEnd {
 
 function unfinishedBy(error: unknown): StepEnd {
   return unfinished(outcomeOf(error));
-}
-
-/** An agent's reply is kept within the same limit as a command's output. */
-function clipped(text: string): string {
-  const edge = LIMITS.outputEdgeBytes;
-  return text.length <= 2 * edge + 100 ? text : `${text.slice(0, edge)}\n[… left out …]\n${text.slice(-edge)}`;
 }

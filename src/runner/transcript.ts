@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { AgentEvent } from "../agents/session.ts";
 import type { Emit } from "../model/event.ts";
+import { LIMITS } from "../model/limits.ts";
 import { withinOutputLimit } from "../model/output.ts";
 import { withoutCodes } from "../model/terminal-codes.ts";
+import { excerpt } from "../model/text.ts";
 
 /** Turns what one agent says and does into the events of the transcript, each within the limit on output. */
 export class TranscriptWriter {
@@ -23,7 +25,7 @@ export class TranscriptWriter {
         return this.#emit({ type: "agent_text", agent, text: withinOutputLimit(withoutCodes(event.text)) });
       case "tool": {
         const { id, name, detail, command, input } = event;
-        const call = { call_id: randomUUID(), name, detail };
+        const call = { call_id: randomUUID(), name: excerpt(name), detail };
         this.#openCalls.set(id, call);
         const whole = {
           ...(command && { command: withinOutputLimit(command) }),
@@ -41,13 +43,17 @@ export class TranscriptWriter {
         );
       }
       case "denied":
-        return this.#emit({ type: "tool_denied", agent, name: event.name, detail: event.detail });
+        return this.#emit({ type: "tool_denied", agent, name: excerpt(event.name), detail: event.detail });
       case "exited": {
         const { exitCode: exit_code, failure, stderr } = event;
-        return this.#emit({ type: "agent_exited", agent, exit_code, failure, stderr });
+        return this.#emit({ type: "agent_exited", agent, exit_code, failure, stderr: withinOutputLimit(stderr) });
       }
       case "notice":
-        return this.#emit({ type: "agent_notice", agent, message: event.message });
+        return this.#emit({ type: "agent_notice", agent, message: withinOutputLimit(event.message) });
+      case "rate_limits": {
+        const fits = JSON.stringify(event.snapshot).length <= 2 * LIMITS.outputEdgeBytes;
+        return fits ? this.#emit({ type: "rate_limits", agent, snapshot: event.snapshot }) : undefined;
+      }
     }
   }
 }

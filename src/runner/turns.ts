@@ -13,6 +13,7 @@ import { AFTER_URGENT, HANDED_BACK, RESUMPTION } from "./prompts.ts";
 import { scopeOf } from "./render-context.ts";
 import type { Run } from "./run.ts";
 import { TranscriptWriter } from "./transcript.ts";
+import { TurnLimit } from "./turn-limit.ts";
 import { UrgentWatch } from "./urgent-messages.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -46,6 +47,7 @@ export class TurnRunner {
   readonly #agent: AgentSettings;
   readonly #cwd: string;
   readonly #reviewing: boolean;
+  readonly #limit: TurnLimit;
   readonly #transcript: TranscriptWriter;
   #session: Session | undefined;
   #turn: Turn | undefined;
@@ -58,7 +60,8 @@ export class TurnRunner {
     this.#agent = agent;
     this.#cwd = cwd;
     this.#reviewing = role === "reviewer";
-    this.#transcript = new TranscriptWriter(agent.name, run.emit);
+    this.#limit = new TurnLimit(agent.name, run.emit);
+    this.#transcript = new TranscriptWriter(agent.name, this.#limit.emit);
   }
 
   /**
@@ -87,6 +90,7 @@ export class TurnRunner {
     const session = this.#session;
     this.#session = undefined;
     await session?.close();
+    this.#limit.endTurn();
   }
 
   async #take(
@@ -111,6 +115,7 @@ export class TurnRunner {
     this.#turn = turn;
     const result = await session.turn(prompt, AbortSignal.any([turn.watchdog.signal, urgent]));
     turn.watchdog.stop();
+    this.#limit.endTurn();
     this.#turn = undefined;
     const failure = this.#failureOf(result, turn.watchdog.signal, urgent);
     const refused = await check?.().catch(outcomeOf);
@@ -193,7 +198,8 @@ export class TurnRunner {
   }
 
   #onAgentEvent(event: AgentEvent): void {
-    const { emit, step } = this.#run;
+    const { step } = this.#run;
+    const { emit } = this.#limit;
     const agent = this.#agent.name;
     const turn = this.#turn;
     turn?.watchdog.note(event);
@@ -210,8 +216,6 @@ export class TurnRunner {
       case "turn_accepted":
         if (turn) turn.ids = event;
         return emit({ type: "session_started", agent, session_id: `${event.sessionId}-${event.turnId}` });
-      case "rate_limits":
-        return emit({ type: "rate_limits", agent, snapshot: event.snapshot });
       default:
         return this.#transcript.record(event);
     }

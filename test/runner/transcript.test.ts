@@ -1,6 +1,9 @@
+import { once } from "node:events";
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { describeToolInput } from "../../src/agents/tool-calls.ts";
 import { serializeWithout } from "../../src/model/redaction.ts";
+import { capture } from "../../src/process/child.ts";
 import { TranscriptWriter } from "../../src/runner/transcript.ts";
 
 function written(...agentEvents) {
@@ -60,4 +63,19 @@ test("a secret is blanked in commands, inputs and outputs, and a cut leaves no p
     expect(serializeWithout([token, key], event)).toContain("[secret]");
     expect(serializeWithout([token, key], event)).not.toMatch(/[QZ]/);
   }
+});
+
+test.each([" ", '","'])("no cut of an output leaves part of a secret, with %j between words", async (gap) => {
+  const token = "Q".repeat(40);
+  const output = `${token}${gap}`.repeat(5000);
+  const stream = Readable.from([Buffer.from(output)]);
+  const read = capture(stream);
+  await once(stream, "end");
+  for (const text of [read(), kept(output)]) expect(serializeWithout([token], { text })).not.toContain("Q");
+});
+
+test("a notice is cut like an output, and a huge report of rate limits is left out", () => {
+  const huge = "word ".repeat(100_000);
+  const events = written({ type: "notice", message: huge }, { type: "rate_limits", snapshot: { huge } });
+  expect(events).toMatchObject([{ type: "agent_notice", message: expect.stringContaining("bytes left out") }]);
 });

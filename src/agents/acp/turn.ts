@@ -37,6 +37,7 @@ const promptReply = z.object({
 });
 
 /** These count as progress when they say something new. Others, such as the list of commands, never do. */
+const LONGEST_MESSAGE = 2 * 1024 * 1024;
 const WORK_UPDATES = new Set(["tool_call", "tool_call_update", "plan"]);
 
 /** Gathers the fragments of one ACP turn into events. */
@@ -63,7 +64,7 @@ export class AcpTurn {
 
   onUpdate(update: SessionUpdate): void {
     if (update.sessionUpdate === "agent_message_chunk" && update.content.type === "text") {
-      if (update.messageId !== this.#messageId) this.#flush();
+      if (update.messageId !== this.#messageId || this.#isTooLong(update.content.text)) this.#flush();
       this.#messageId = update.messageId;
       this.#text += update.content.text;
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
@@ -152,7 +153,7 @@ export class AcpTurn {
       this.#calls.set(toolCallId, call);
     }
     if (rawInput !== undefined) call.input = describeToolInput(rawInput);
-    if (content) call.output = outputOf(content);
+    if (content && !call.finished) call.output = outputOf(content);
     return call;
   }
 
@@ -166,8 +167,8 @@ export class AcpTurn {
   #finish(call: ToolCall, update: ToolCallUpdate): void {
     if (call.finished) return;
     const result = resultOf(update, call.output);
-    // A long turn would otherwise hold every output until its end.
-    [call.finished, call.output] = [true, ""];
+    // A long turn would otherwise hold every input and output until its end.
+    [call.finished, call.input, call.output] = [true, { detail: call.input.detail }, ""];
     if (call.kind === "execute") this.#options.onCommandOutput(result.output);
     this.#options.onEvent({ type: "tool_result", id: call.id, ...result });
   }
@@ -176,6 +177,11 @@ export class AcpTurn {
     this.#setRunning(call, false);
     if (call.state !== "denied") this.#options.onEvent({ type: "denied", name: call.name, detail: call.input.detail });
     call.state = "denied";
+  }
+
+  /** An endless message is passed on in parts. Where it can be, it is cut between words, so that no secret is split. */
+  #isTooLong(next: string): boolean {
+    return this.#text.length > (/^\s/.test(next) ? LONGEST_MESSAGE : 2 * LONGEST_MESSAGE);
   }
 
   #flush(): void {

@@ -63,6 +63,8 @@ export class UsageCounter {
   /** The totals when the turn began; null while a resumed session has not told us. */
   #base: Totals | null;
   readonly #calls = new Map<string, Tokens>();
+  /** The sum of `#calls`. */
+  #streamed = NO_TOKENS;
   #reported: Totals = { tokens: NO_TOKENS, cost: 0 };
 
   constructor(resumed: boolean, onEvent: (event: AgentEvent) => void) {
@@ -72,8 +74,10 @@ export class UsageCounter {
 
   /** A call may be seen several times as it streams. */
   onCall(id: string, tokens: Tokens): void {
-    this.#calls.set(id, maxTokens(this.#calls.get(id) ?? NO_TOKENS, tokens));
-    this.#report([...this.#calls.values()].reduce(addTokens), 0);
+    const before = this.#calls.get(id) ?? NO_TOKENS;
+    this.#calls.set(id, maxTokens(before, tokens));
+    this.#streamed = addTokens(this.#streamed, subtractTokens(tokens, before));
+    this.#report(this.#streamed, 0);
   }
 
   onTotals({ tokens, cost }: Totals): void {
@@ -85,6 +89,7 @@ export class UsageCounter {
     this.onTotals(totals);
     this.#base = totals;
     this.#calls.clear();
+    this.#streamed = NO_TOKENS;
     this.#reported = { tokens: NO_TOKENS, cost: 0 };
   }
 
