@@ -43,8 +43,9 @@ export class LocalIssueTable {
 
   /** The issues that name this one as a blocker. */
   blockedBy(id: string): Issue[] {
-    const sql = `SELECT json FROM issues WHERE json_array_length(json, '$.blocked_by') > 0
-      AND EXISTS (SELECT 1 FROM json_each(issues.json, '$.blocked_by') WHERE value ->> 'id' = ?)`;
+    // Searching the text first spares the parsing of nearly every issue.
+    const sql = `SELECT json FROM issues WHERE json_array_length(json, '$.blocked_by') > 0 AND instr(json, json_quote(?1))
+      AND EXISTS (SELECT 1 FROM json_each(issues.json, '$.blocked_by') WHERE value ->> 'id' = ?1)`;
     return this.#database.documents(sql, id);
   }
 

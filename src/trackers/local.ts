@@ -165,20 +165,33 @@ export class LocalTracker implements Tracker {
     return { ...issue, dispatchable: !isBlocked(issue.blocked_by, this.#terminalStates) };
   }
 
-  #blockersOf({ id }: Issue, identifiers: readonly string[]): Blocker[] {
+  #blockersOf(issue: Issue, identifiers: readonly string[]): Blocker[] {
     const blockers = new Map(identifiers.map((each) => this.get(each)).map((blocker) => [blocker.id, blocker]));
-    // Each issue that would have to finish first, with the way to it. The loop also visits what it adds.
-    const ways = new Map([...blockers.keys()].map((first) => [first, [first]]));
-    for (const [reached, way] of ways) {
+    // The stored issues make no cycle, so only a blocker that is added to one of them can.
+    const had = new Set(issue.blocked_by.map(({ id }) => id));
+    if (isStored(issue))
+      this.#refuseCycle(
+        issue.id,
+        [...blockers.keys()].filter((id) => !had.has(id)),
+      );
+    return [...blockers.values()].map(({ id, identifier, state }) => ({ id, identifier, state }));
+  }
+
+  #refuseCycle(id: string, blockers: readonly string[]): void {
+    // Each issue that would have to finish first, with one that waits for it. The loop also visits what it adds.
+    const waiting = new Map(blockers.map((blocker) => [blocker, id]));
+    for (const [reached, last] of waiting) {
       if (reached === id) {
+        const way = [id];
+        for (let each = last; each !== id; each = waiting.get(each) ?? id) way.push(each);
+        way.reverse();
         const why = way.length === 1 ? "itself" : `${way[0]}: that makes the cycle ${[id, ...way].join(" → ")}`;
         throw new RostrumError("invalid_issue", `${id} cannot be blocked by ${why}`);
       }
       for (const { id: next } of this.get(reached).blocked_by) {
-        if (next !== null && !ways.has(next)) ways.set(next, [...way, next]);
+        if (next !== null && !waiting.has(next)) waiting.set(next, reached);
       }
     }
-    return [...blockers.values()].map(({ id, identifier, state }) => ({ id, identifier, state }));
   }
 
   #save(before: Issue, { blockedBy, ...change }: Partial<IssueDraft>, source?: string): Issue {
@@ -194,7 +207,8 @@ export class LocalTracker implements Tracker {
     const updated_at = new Date().toISOString();
     const issue = this.#write(normalizeIssue({ ...before, ...given, title, state, blocked_by, updated_at }), source);
     // The issues that it blocks hold its state, and their events have a running daemon read them again.
-    for (const blocked of state === before.state ? [] : this.#store.localIssues.blockedBy(issue.id)) {
+    const moved = isStored(before) && state !== before.state;
+    for (const blocked of moved ? this.#store.localIssues.blockedBy(issue.id) : []) {
       const blockers = blocked.blocked_by.map((each) => (each.id === issue.id ? { ...each, state } : each));
       this.#write({ ...blocked, blocked_by: blockers });
     }
@@ -207,6 +221,11 @@ export class LocalTracker implements Tracker {
     this.#store.journal.append(issue, { type: "issue_saved", issue: briefOf(issue) });
     return issue;
   }
+}
+
+/** False of the blank that `create` fills in, which no other issue can name yet. */
+function isStored({ updated_at }: Issue): boolean {
+  return updated_at !== null;
 }
 
 function refuseOversized(what: string, text: string): void {

@@ -93,6 +93,18 @@ test("a blocker and an excluded label hold an issue back, and a cycle is refused
   expect(why()).toBe("it has the excluded label hold");
 });
 
+test("a long cycle is named in order, and a move reaches only the issues that it blocks", async () => {
+  const { tracker } = await world({});
+  for (let n = 0; n < 11; n++) tracker.create({ title: 'Like "R-1"', blockedBy: n === 0 ? [] : [`R-${n}`] });
+  tracker.update("R-2", { blockedBy: ["R-1"] });
+  expect(() => tracker.update("R-2", { blockedBy: ["R-1", "R-5"] })).toThrow(
+    "R-2 cannot be blocked by R-5: that makes the cycle R-2 → R-5 → R-4 → R-3 → R-2",
+  );
+  tracker.update("R-1", { state: "Done" });
+  const free = (await tracker.inStates(["Todo"])).filter(({ dispatchable }) => dispatchable);
+  expect(free.map(({ id }) => id)).toEqual(["R-2"]);
+});
+
 test("`create_issue` makes at most ten drafts, which can make none", async () => {
   const { tracker, context } = await world({});
   const [tool] = createIssueTools(context, tracker.create({ title: "Large" }), {}, signal);
