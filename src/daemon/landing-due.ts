@@ -3,12 +3,20 @@ import { messageOf } from "../model/error.ts";
 import type { EventPayload } from "../model/event.ts";
 import { applyEvent } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
+import type { IssueRecord } from "../model/record.ts";
 import { decideLanding, type LandingAction, type LandingFacts, wait } from "../scheduler/landing.ts";
 import { aheadOf, byAge, firstInLine, landingOf } from "../scheduler/watching.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 
-/** What is due for an issue's finished work, with nothing done or stored. Undefined if it has none that is open. */
-export async function landingActionDue(sources: LandingSources, issue: Issue): Promise<LandingAction | undefined> {
+/**
+ * What is due for an issue's finished work, with nothing done or stored. Undefined if it has none that is open. A caller
+ * that asks of many issues passes the records `inLanding`, oldest first, so that they are read once.
+ */
+export async function landingActionDue(
+  sources: LandingSources,
+  issue: Issue,
+  inLanding?: readonly IssueRecord[],
+): Promise<LandingAction | undefined> {
   const { workflow, store } = sources.context;
   const stored = store.journal.recordOrNew(issue);
   const landing = landingOf(stored);
@@ -21,7 +29,7 @@ export async function landingActionDue(sources: LandingSources, issue: Issue): P
   const after = seen ? applyEvent(stored, seen) : stored;
   const record = { ...after, landing: after.landing ?? landing };
   const now = Date.now();
-  const ahead = aheadOf(record, firstInLine(store.journal.recordsInLanding().sort(byAge), now));
+  const ahead = aheadOf(record, firstInLine(inLanding ?? store.journal.recordsInLanding().sort(byAge), now));
   const action = decideLanding(facts, { workflow, issue, record, ahead, now });
   // Only trying tells whether a merge is refused, and the last try has told.
   const { waiting } = landing;

@@ -63,23 +63,23 @@ export async function dryRun(
 async function candidates({ tracker, workflow, store }: WorkflowContext): Promise<Issue[]> {
   const active = await tracker.inStates(workflow.tracker.activeStates);
   const inRound = store.journal.recordsInLanding().flatMap(({ issue, landing }) => (landing?.round ? issue.id : []));
-  const missing = inRound.filter((id) => !active.some((issue) => issue.id === id));
+  const found = new Set(active.map(({ id }) => id));
+  const missing = inRound.filter((id) => !found.has(id));
   return missing.length > 0 ? [...active, ...(await tracker.byIds(missing))] : active;
 }
 
 /** What is due for the finished work that Rostrum is to land, or what it waits for. */
 async function landingsDue(context: WorkflowContext, named: readonly Issue[]): Promise<LandingDue[]> {
   const { workflow, tracker, store } = context;
-  const ids = store.journal
-    .recordsInLanding()
+  const inLanding = store.journal.recordsInLanding().sort(byAge);
+  const ids = inLanding
     .filter(({ landing }) => workflow.landing !== null || landing?.accepted)
-    .sort(byAge)
     .map(({ issue }) => issue.id)
     .filter((id) => named.length === 0 || named.some((issue) => issue.id === id));
   const sources = landingSourcesOf(context, process.env);
   const due: LandingDue[] = [];
   for (const issue of ids.length > 0 ? await tracker.byIds(ids) : []) {
-    const action = await landingActionDue(sources, issue);
+    const action = await landingActionDue(sources, issue, inLanding);
     if (action) due.push({ issue: issue.identifier, action: action.kind, message: describeLandingAction(action) });
   }
   return due;
