@@ -51,7 +51,7 @@ function declareModules(dir, type) {
 }
 
 await bundle(
-  { index: "src/index.ts", sweep: "src/process/sweep.ts" },
+  { index: "src/index.ts", sweep: "src/process/sweep.ts", summaries: "src/store/summaries.ts" },
   { entryFileNames: "[name].mjs", chunkFileNames: "[name]-[hash].mjs" },
 );
 

@@ -20,16 +20,6 @@ const STORED_ISSUES = `SELECT json_object(
   FROM records r LEFT JOIN issues i
     ON i.number = CAST(substr(r.issue_id, 3) AS INTEGER) AND r.issue_id = 'R-' || i.number`;
 
-interface HourlySpend {
-  readonly hour: number;
-  readonly agent: string;
-  readonly step: string;
-  readonly input_tokens: number;
-  readonly output_tokens: number;
-  readonly total_tokens: number;
-  readonly cost_usd: number;
-}
-
 /** The dashboard's reads. None of them takes longer as events pile up. */
 export class DashboardQueries {
   readonly #database: Database;
@@ -48,10 +38,5 @@ export class DashboardQueries {
   /** The last `limit` events of these types, oldest first, with prompts left empty. A null issue means the daemon. */
   recentEvents(issueId: string | null, types: readonly EventType[], limit: number): RostrumEvent[] {
     return new HistoryQueries(this.#database).before(issueId, types, undefined, limit);
-  }
-
-  /** From the hour that begins at or after `since`, oldest first. */
-  spend(since: number): HourlySpend[] {
-    return this.#database.all("SELECT * FROM spend WHERE hour >= ? ORDER BY hour", since);
   }
 }

@@ -86,6 +86,17 @@ interface SpendKey {
   readonly step: string;
 }
 
+interface StoredSpend extends SpendKey {
+  readonly input_tokens: number;
+  readonly output_tokens: number;
+  readonly total_tokens: number;
+  readonly cost_usd: number;
+}
+
+export interface HourlySpend extends StoredSpend {
+  readonly cost_known: boolean;
+}
+
 /** The reads behind `rostrum report`. They need no workflow, and no table or index of their own. */
 export class ReportQueries {
   readonly #database: Database;
@@ -116,8 +127,16 @@ export class ReportQueries {
     return costOfTurns(cost_usd, turns);
   }
 
+  /** From the hour that begins at or after `since`, oldest first. */
+  hourlySpend(since: number): HourlySpend[] {
+    const rows = this.#database.all<StoredSpend>("SELECT * FROM spend WHERE hour >= ? ORDER BY hour", since);
+    const firstZero = rows.find((row) => row.cost_usd === 0);
+    const wasFree = firstZero ? this.#freeHours(firstZero.hour) : () => false;
+    return rows.map((row) => ({ ...row, cost_known: row.cost_usd > 0 || wasFree(row) }));
+  }
+
   /** Whether an agent reported a cost of zero for a step in this hour. The stored sums cannot tell that from none. */
-  freeHours(since: number): (row: SpendKey) => boolean {
+  #freeHours(since: number): (row: SpendKey) => boolean {
     const sql = `SELECT DISTINCT at - at % ${HOUR_MS} AS hour, json ->> 'agent' AS agent, json ->> 'step' AS step
       FROM events WHERE seq >= ? AND type = 'spent' AND json ->> 'cost_usd' = 0`;
     const keyOf = ({ hour, agent, step }: SpendKey): string => JSON.stringify([hour, agent, step]);

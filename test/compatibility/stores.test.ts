@@ -41,7 +41,7 @@ describe.each(readdirSync(STORES))("a store of format %s", (format) => {
       expect(await where.json(...command.split(" "))).toMatchObject(shown);
     expect(await where.events()).toMatchObject(events);
     const store = openStore(join(where.dir, ".rostrum/WORKFLOW.db"), () => {});
-    expect(store.dashboard.spend(0)).toMatchObject(spend);
+    expect(store.reports.hourlySpend(0)).toMatchObject(spend);
     expect(store.journal.skipRepeated("worker", 0, ["stored", "new"])).toEqual(["new"]);
     store.close();
   });

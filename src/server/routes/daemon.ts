@@ -15,7 +15,7 @@ const streamQuery = z.object({ after: wholeNumber(0).optional(), issue: z.string
 const pauseBody = z.strictObject({ now: z.boolean().optional(), reason: z.string().optional() });
 
 /** Only the two routes that Symphony specifies are under `/api/v1`, where any other name could be an issue's. */
-export function addDaemonRoutes(app: App, { access, metrics, streams, snapshot, pollNow }: Dependencies): void {
+export function addDaemonRoutes(app: App, { access, metrics, streams, tasks, snapshot, pollNow }: Dependencies): void {
   route(app, "GET", "/", pageResponse);
   route(app, "GET", "/metrics", async (context) =>
     context.body(await metrics.report(snapshot()), 200, { "Content-Type": metrics.contentType }),
@@ -37,20 +37,16 @@ export function addDaemonRoutes(app: App, { access, metrics, streams, snapshot, 
     return context.json({ ok: true, action: "resume", message: resumeAll(snapshot().store) });
   });
   route(app, "GET", "/api/workflow", (context) => context.json(workflowView(snapshot())));
-  route(app, "GET", "/api/spend", (context) => {
+  route(app, "GET", "/api/spend", async (context) => {
     const { store, now } = snapshot();
     const since = now - parseInput(spendQuery, context.req.query()).hours * HOUR_MS;
-    const rows = store.dashboard.spend(since);
-    const wasFree = store.reports.freeHours(rows.find((row) => row.cost_usd === 0)?.hour ?? now);
-    return context.json({
-      rows: rows.map(
-        (row): SpendRow => ({ ...row, hour: iso(row.hour), cost_known: row.cost_usd > 0 || wasFree(row) }),
-      ),
-    });
+    const rows = await tasks.summarize(store, "spend", since, now);
+    return context.json({ rows: rows.map((row): SpendRow => ({ ...row, hour: iso(row.hour) })) });
   });
-  route(app, "GET", "/api/report", (context) => {
+  route(app, "GET", "/api/report", async (context) => {
     const { store, now } = snapshot();
-    return Response.json(store.reports.report(startOfPeriod(context.req.query("since") ?? DEFAULT_PERIOD, now), now));
+    const since = startOfPeriod(context.req.query("since") ?? DEFAULT_PERIOD, now);
+    return Response.json(await tasks.summarize(store, "report", since, now));
   });
   route(app, "GET", "/api/events", (context) => {
     const { req } = context;
