@@ -10,6 +10,13 @@ export interface Comment {
 /** The local tracker's issues and comments. */
 export class LocalIssueTable {
   readonly #database: Database;
+  /**
+   * For each blocker's id, the numbers of the issues that may name it, which no index can tell. Nothing is ever taken
+   * out, so a transaction that is rolled back leaves none missing.
+   */
+  readonly #mayBlock = new Map<string, Set<number>>();
+  /** SQLite's `data_version` when all blockers were last noted. Only another connection's commit changes it. */
+  #notedVersion: number | undefined;
 
   constructor(database: Database) {
     this.#database = database;
@@ -22,6 +29,9 @@ export class LocalIssueTable {
 
   /** `source` says where an issue came from, if an import, a schedule or an agent made it; it is kept from the first save. */
   save(issue: Issue, source: string | null = null): void {
+    const number = issue.number ?? 0;
+    for (const { id } of [...(this.issue(number)?.blocked_by ?? []), ...issue.blocked_by])
+      this.#noteBlocker(id, number);
     this.#database.run(
       "INSERT INTO issues VALUES (?, ?, ?, ?) ON CONFLICT (number) DO UPDATE SET state = excluded.state, json = excluded.json",
       ...[issue.number, normalizeName(issue.state), source && JSON.stringify(source), JSON.stringify(issue)],
@@ -43,10 +53,10 @@ export class LocalIssueTable {
 
   /** The issues that name this one as a blocker. */
   blockedBy(id: string): Issue[] {
-    // Searching the text first spares the parsing of nearly every issue.
-    const sql = `SELECT json FROM issues WHERE json_array_length(json, '$.blocked_by') > 0 AND instr(json, json_quote(?1))
-      AND EXISTS (SELECT 1 FROM json_each(issues.json, '$.blocked_by') WHERE value ->> 'id' = ?1)`;
-    return this.#database.documents(sql, id);
+    this.#noteAllBlockers();
+    const numbers = [...(this.#mayBlock.get(id) ?? [])].sort((a, b) => a - b);
+    const issues = numbers.flatMap((number) => this.issue(number) ?? []);
+    return issues.filter(({ blocked_by }) => blocked_by.some((blocker) => blocker.id === id));
   }
 
   /** Oldest first. */
@@ -62,5 +72,20 @@ export class LocalIssueTable {
 
   comments(issueId: string): Comment[] {
     return this.#database.documents("SELECT json FROM comments WHERE issue_id = ? ORDER BY id", issueId);
+  }
+
+  #noteAllBlockers(): void {
+    const version = this.#database.all<{ data_version: number }>("PRAGMA data_version")[0]?.data_version;
+    if (version === this.#notedVersion) return;
+    // As one row, since the driver takes longer over a row than SQLite does.
+    const sql = `SELECT json_group_array(json_array(blocker.value ->> 'id', number)) AS json
+      FROM issues, json_each(issues.json, '$.blocked_by') blocker WHERE json_array_length(issues.json, '$.blocked_by') > 0`;
+    const [pairs = []] = this.#database.documents<[string | null, number][]>(sql);
+    for (const [id, number] of pairs) this.#noteBlocker(id, number);
+    this.#notedVersion = version;
+  }
+
+  #noteBlocker(id: string | null, number: number): void {
+    if (id !== null) this.#mayBlock.set(id, (this.#mayBlock.get(id) ?? new Set<number>()).add(number));
   }
 }

@@ -5,6 +5,7 @@ import { ScheduleKeeper } from "../../src/daemon/schedule-keeper.ts";
 import { openWorkflowContext } from "../../src/daemon/workflow-context.ts";
 import { pausedEvent } from "../../src/model/pause.ts";
 import { openStore } from "../../src/store/store.ts";
+import { LocalTracker } from "../../src/trackers/local.ts";
 import { BY_OPERATOR, whyIneligible } from "../../src/workflow/eligibility.ts";
 import { loadWorkflowFile, requireWorkflow } from "../../src/workflow/load.ts";
 import { markdown, project, script, verdict } from "../support/project.ts";
@@ -103,6 +104,26 @@ test("a long cycle is named in order, and a move reaches only the issues that it
   tracker.update("R-1", { state: "Done" });
   const free = (await tracker.inStates(["Todo"])).filter(({ dispatchable }) => dispatchable);
   expect(free.map(({ id }) => id)).toEqual(["R-2"]);
+});
+
+test("a move frees an issue whose blocker another process added, or a failed change would have taken off", async () => {
+  const { tracker, context, workflow } = await world({});
+  const otherStore = openStore(context.store.file, () => {});
+  const other = new LocalTracker(otherStore, workflow.tracker);
+  other.create({ title: "First" });
+  other.create({ title: "Second", blockedBy: ["R-1"] });
+  const failedChange = () => {
+    tracker.update("R-2", { blockedBy: [], state: "Draft" });
+    throw new Error("the disk is full");
+  };
+  expect(() => context.store.transaction(failedChange)).toThrow("the disk is full");
+  tracker.update("R-1", { state: "Done" });
+  expect(tracker.get("R-2").dispatchable).toBe(true);
+
+  other.create({ title: "Third", blockedBy: ["R-2"] });
+  tracker.update("R-2", { state: "Done" });
+  expect(tracker.get("R-3").dispatchable).toBe(true);
+  otherStore.close();
 });
 
 test("`create_issue` makes at most ten drafts, which can make none", async () => {
