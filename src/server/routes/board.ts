@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { RostrumError } from "../../model/error.ts";
 import { openParkedIssues } from "../../steering/parked-issues.ts";
@@ -46,7 +47,11 @@ export function addBoardRoutes(app: App, { access, snapshot }: Dependencies): vo
   route(app, "POST", "/api/retry", async (context) => {
     access.requireToken(context.req);
     const results: RetryResult[] = [];
-    for (const seen of parseInput(retryBody, await bodyOf(context)).issues) results.push(await retry(snapshot, seen));
+    for (const seen of parseInput(retryBody, await bodyOf(context)).issues) {
+      results.push(await retry(snapshot, seen));
+      // The local tracker answers without I/O, so a long list would keep everything else waiting.
+      await nextTurn();
+    }
     return context.json({ ok: results.every(({ ok }) => ok), action: "retry", results });
   });
 }
