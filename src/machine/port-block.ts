@@ -4,6 +4,8 @@
 // the kernel decides between all of a machine's processes and users, and frees the block of one that dies.
 import { randomInt } from "node:crypto";
 import { createServer, type Server } from "node:net";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { oneAtATime } from "../model/async.ts";
 import { isOutOfDescriptors, messageOf } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
 import { requireDescriptors, whenDescriptorsAllow } from "../process/descriptors.ts";
@@ -61,18 +63,18 @@ export class RunPortBlock {
 
 /** The search goes round, so that a block is not given out again just after it was freed. */
 let nextBlock = randomInt(BLOCKS);
-let lastSearch: Promise<unknown> = Promise.resolve();
+const inOrder = oneAtATime();
 
 /** Rejects if every block is taken, or if this process may not listen. */
 export function reservePorts(): Promise<PortBlock> {
   // One at a time, so that each search counts the descriptors that the last one took.
-  const search = lastSearch.then(findBlock);
-  lastSearch = search.catch(() => {});
-  return search;
+  return inOrder(findBlock);
 }
 
 async function findBlock(): Promise<PortBlock> {
   for (let tried = 0; tried < BLOCKS; tried++) {
+    // Listening never waits for the event loop, so a queue of searches would keep all else from running.
+    await nextTurn();
     await whenDescriptorsAllow(() => requireDescriptors(SPARE_DESCRIPTORS));
     const first = FIRST_PORT + nextBlock * BLOCK_SIZE;
     nextBlock = (nextBlock + 1) % BLOCKS;

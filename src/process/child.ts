@@ -7,7 +7,7 @@ import type { Readable, Writable } from "node:stream";
 import { codeOf, messageOf, OutOfDescriptorsError, RostrumError } from "../model/error.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
 import { joinEnds } from "../model/output.ts";
-import { requireDescriptors, whenDescriptorsAllow } from "./descriptors.ts";
+import { requireDescriptors } from "./descriptors.ts";
 import { type Env, type ExecContext, isVariableName, OWNERS, ownedBy } from "./environment.ts";
 import { startGroupMarker } from "./group-marker.ts";
 import { ProcessTree } from "./process-tree.ts";
@@ -134,7 +134,7 @@ export function startChild({ program, args, cwd, env: given, essential }: Launch
   const isRunning = (): boolean => child.pid !== undefined && child.exitCode === null && child.signalCode === null;
 
   async function stop(graceMs = 0): Promise<void> {
-    await whenDescriptorsAllow(() => isRunning() && child.pid !== undefined && processes.adopt(child.pid));
+    if (isRunning() && child.pid !== undefined) await processes.adopt(child.pid, isRunning);
     child.stdin.end();
     if (isRunning() && graceMs > 0) await withTimeout(exited, graceMs);
     await processes.end();

@@ -20,8 +20,11 @@ export function listProcesses(): ProcessEntry[] {
   return process.platform === "linux" ? fromProc() : fromPs();
 }
 
+/** A process that is found to have exited is in no later list. */
 export function isStillLive({ pid, identity }: ProcessEntry): boolean {
-  return process.platform !== "linux" || statOf(String(pid))?.identity === identity;
+  const isLive = process.platform !== "linux" || statOf(String(pid))?.identity === identity;
+  if (!isLive) cache.delete(String(pid));
+  return isLive;
 }
 
 /** The identity of a process that has no children, where Linux says so outright. That costs far less than a list. */
