@@ -1,4 +1,3 @@
-import { ApiError } from "../http/errors.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { observeWithoutIssue } from "../machine/outside-run.ts";
 import { messageOf } from "../model/error.ts";
@@ -29,8 +28,10 @@ import { HoldKeeper } from "./hold-keeper.ts";
 import { PauseKeeper } from "./pause-keeper.ts";
 import { type Fetcher, fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
+import { StartQueue } from "./start-queue.ts";
 import { callOff, noteClosed, syncTracker } from "./sync-tracker.ts";
-import { noteRecovery, REPEAT_WARNING_MS } from "./warnings.ts";
+import { poll, refresh, type TrackerReader } from "./tracker-reads.ts";
+import { noteRecovery, RecentWarnings } from "./warnings.ts";
 import { Watcher } from "./watcher.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 import { Refresher } from "./workflow-context.ts";
@@ -62,7 +63,17 @@ export class Coordinator {
   readonly #holds: HoldKeeper;
   readonly #runs = new Map<string, AbortController>();
   readonly #underWay = new Set<Promise<void>>();
-  readonly #warned = new Map<string, { readonly at: number; readonly subject?: string }>();
+  readonly #starts = new StartQueue();
+  readonly #warnings = new RecentWarnings();
+  /** The last event that was stored before the records were read. */
+  readonly #loadedSeq: number;
+  readonly #reader: TrackerReader = {
+    context: () => this.#context,
+    state: () => this.#state,
+    feed: (input) => this.#feed(input),
+    report: (what, error, subject) => this.#report(null, what, error, subject),
+    fail: (error) => this.#fail(error),
+  };
   readonly #over = new AbortController();
   readonly #clockStep = watchClock();
   #failure: unknown;
@@ -74,6 +85,7 @@ export class Coordinator {
     this.#fetcher = fetcherFor(context, options.host);
     this.#options = options;
     this.#writer = new EventWriter(context.store, (error) => this.#fail(error));
+    this.#loadedSeq = context.store.journal.lastSeq();
     const records = context.store.journal.recordsToSchedule();
     this.#state = initialState(new Map(records.map((record) => [record.issue.id, summaryOf(record)])), batch);
     this.#watcher = new Watcher({
@@ -124,9 +136,9 @@ export class Coordinator {
     await this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
     this.#feed();
     for (const record of journal.records("running")) this.#reattach(record);
-    // A hold may have begun or ended since the records were first read.
-    for (const { issue, hold } of journal.records())
-      if (Boolean(hold) !== Boolean(this.#state.records.get(issue.id)?.attached)) this.#feedRecord(issue.id);
+    // Another process may have steered an issue, or begun a hold, since the records were read.
+    const changed = new Set(journal.eventsAfter(this.#loadedSeq, undefined, -1).map((event) => event.issue_id));
+    for (const id of changed) if (id !== null) this.#feedRecord(id);
     if (this.#options.batch === null && !this.#options.executor.detached) void this.#adoptOrphanWorkspaces();
     if (!over.aborted) await new Promise((resolve) => over.addEventListener("abort", resolve));
 
@@ -149,6 +161,7 @@ export class Coordinator {
     this.#fetcher = fetcherFor(context, this.#options.host);
     this.#context = context;
     this.#pauses.onWorkflowChange();
+    this.#inputs = this.#inputs.concat(this.#starts.withdrawAll());
     this.pollNow();
   }
 
@@ -171,10 +184,8 @@ export class Coordinator {
 
   /** A warning that recurs is stored only now and then, unless its `subject` has recovered in between. */
   warn(issue: IssueBrief | null, message: string, subject?: string): void {
-    const now = performance.now();
-    for (const [key, { at }] of this.#warned) if (now - at > REPEAT_WARNING_MS) this.#warned.delete(key);
-    if (this.#over.signal.aborted || this.#warned.has(`${issue?.id} ${message}`)) return;
-    this.#warned.set(`${issue?.id} ${message}`, { at: now, subject });
+    if (this.#over.signal.aborted || !this.#warnings.admit(`${issue?.id} ${message}`, subject, performance.now()))
+      return;
     this.record(issue, { type: "warning", message, subject });
   }
 
@@ -189,14 +200,23 @@ export class Coordinator {
     // Nothing may start once `rostrum pause` has returned, though its event is not yet due to be read.
     this.#catchUp();
     const now = Date.now();
-    const { state, decisions, wakeAt, drained } = advance(this.#state, this.#inputs, this.#context.workflow, now);
+    const inputs = [...this.#starts.withdraw(this.#inputs, now), ...this.#inputs];
+    const { state, decisions, wakeAt, drained } = advance(this.#state, inputs, this.#context.workflow, now);
     this.#state = state;
     this.#inputs = [];
     this.#soon = undefined;
     clearTimeout(this.#later);
     if (drained) return this.#over.abort();
     this.#later = setTimeout(() => this.#feed(), Math.min(wakeAt - now, MAX_TIMER_MS));
-    for (const decision of decisions) if (!this.#over.signal.aborted) this.#perform(decision);
+    for (const decision of decisions) if (!this.#over.signal.aborted) this.#perform(decision, now);
+    this.#startNextRun();
+  }
+
+  /** One for each turn of the event loop, so that the API, signals and steering are heard between starts. */
+  #startNextRun(): void {
+    const next = this.#starts.take();
+    if (next) this.#task(next.issue, () => this.#run(next.issue, next.standing));
+    if (!this.#starts.isEmpty) this.#feed();
   }
 
   /** Waits end at times of the system's clock, so when that steps back they must move with it. */
@@ -216,8 +236,7 @@ export class Coordinator {
 
   #onEvent(event: RostrumEvent): void {
     this.#pauses.onEvent(event);
-    if (event.type === "recovered")
-      for (const [key, { subject }] of this.#warned) if (subject === event.subject) this.#warned.delete(key);
+    if (event.type === "recovered") this.#warnings.forget(event.subject);
     const id = event.issue_id;
     if (id === null) return;
     if (triggers(event, "reread_issue")) this.#feed({ type: "issue_changed", id });
@@ -234,18 +253,18 @@ export class Coordinator {
     );
   }
 
-  #perform(decision: Decision): void {
+  #perform(decision: Decision, now: number): void {
     switch (decision.type) {
       case "poll":
         // A batch looks once at each issue, and does not wait for more to happen.
         if (this.#options.batch === null) void this.#watcher.survey(null);
         return void this.#poll();
       case "refresh":
-        return void this.#refresh(decision.ids);
+        return void refresh(this.#reader, decision.ids);
       case "stop":
         return this.#runs.get(decision.id)?.abort(decision.reason);
       case "run":
-        return this.#task(decision.issue, () => this.#run(decision.issue, decision.standing));
+        return this.#starts.add(decision, now);
       case "sync_tracker":
         return this.#task(decision.issue, () => this.#syncTracker(decision.issue));
       case "look":
@@ -258,31 +277,9 @@ export class Coordinator {
   }
 
   async #poll(): Promise<void> {
-    const { tracker, workflow, store } = this.#context;
     // Only a survey finds a request that has been reopened, and a batch must know of it before it can be done.
     if (this.#options.batch !== null && !this.state.hasPolled) await this.#watcher.survey(null);
-    try {
-      const issues = await tracker.inStates(workflow.tracker.activeStates);
-      this.#feed({ type: "polled", issues });
-      noteRecovery(store, "poll");
-      // An issue that a poll has brought is not asked for again.
-      const polled = new Set(issues.map(({ id }) => id));
-      if ([...this.#state.needsRefresh.keys()].every((id) => polled.has(id))) noteRecovery(store, "refresh");
-    } catch (error) {
-      if (this.#options.batch !== null && !this.state.hasPolled) return this.#fail(error);
-      this.#report(null, "could not read the tracker", error, "poll");
-      this.#feed({ type: "poll_failed", permanent: error instanceof ApiError && !error.retryable });
-    }
-  }
-
-  async #refresh(ids: readonly string[]): Promise<void> {
-    try {
-      this.#feed({ type: "refreshed", ids, issues: await this.#context.tracker.byIds(ids) });
-      noteRecovery(this.#context.store, "refresh");
-    } catch (error) {
-      this.#report(null, "could not read issues again", error, "refresh");
-      this.#feed({ type: "refresh_failed", ids });
-    }
+    await poll(this.#reader);
   }
 
   /** `work` gives the issue as it left it, if it knows. */

@@ -4,7 +4,7 @@ import { MINUTE_MS } from "../model/time.ts";
 import type { Store } from "../store/store.ts";
 
 /** A warning whose cause recurs is stored again after this long. */
-export const REPEAT_WARNING_MS: number = 10 * MINUTE_MS;
+const REPEAT_WARNING_MS: number = 10 * MINUTE_MS;
 const EVENTS_READ = 50;
 
 type Warning = EventOf<"warning"> & { readonly at: number };
@@ -23,4 +23,26 @@ export function warningsInForce({ dashboard }: Store, now: number): Warning[] {
 export function noteRecovery(store: Store, subject: string): void {
   const warning = warningsInForce(store, Date.now()).findLast((each) => each.subject === subject);
   if (warning) store.journal.append(null, { type: "recovered", subject, message: warning.message });
+}
+
+/** The warnings that were stored lately, so that one that recurs is stored only now and then. */
+export class RecentWarnings {
+  /** The oldest first. */
+  readonly #stored = new Map<string, { readonly at: number; readonly subject?: string }>();
+
+  /** Whether the warning that `key` stands for is to be stored now. If so, it counts as stored. */
+  admit(key: string, subject: string | undefined, now: number): boolean {
+    for (const [old, { at }] of this.#stored) {
+      if (now - at <= REPEAT_WARNING_MS) break;
+      this.#stored.delete(old);
+    }
+    if (this.#stored.has(key)) return false;
+    this.#stored.set(key, { at: now, subject });
+    return true;
+  }
+
+  /** A subject that has recovered is news when it fails again. */
+  forget(recovered: string): void {
+    for (const [key, { subject }] of this.#stored) if (subject === recovered) this.#stored.delete(key);
+  }
 }

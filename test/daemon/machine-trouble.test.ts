@@ -87,7 +87,9 @@ test("an agent that cannot start for lack of file descriptors pauses new runs, a
   await expect.poll(() => daemon.stderr).toMatch(/event=paused.*too many files open/);
   expect((await daemon.kill()).code).toBe(0);
   const finished = (await where.events()).filter(({ type }) => type === "run_finished");
-  expect(finished).toHaveLength(30);
+  // The pause holds back those that had yet to start.
+  expect(finished).toHaveLength((await where.events()).filter(({ type }) => type === "run_started").length);
+  expect(finished).not.toEqual([]);
   expect(finished.filter(({ charged }) => charged)).toEqual([]);
 });
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { noteRecovery, warningsInForce } from "../../src/daemon/warnings.ts";
+import { noteRecovery, RecentWarnings, warningsInForce } from "../../src/daemon/warnings.ts";
 import { openStore } from "../../src/store/store.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -22,4 +22,13 @@ test("a warning holds until its subject recovers, or it fails to recur", () => {
   warn("down", "poll");
   expect(inForce()).toEqual(["the clock stepped back", "no forge", "down"]);
   expect(inForce(12)).toEqual([]);
+});
+
+test("a warning that recurs is stored again after ten minutes, or once its subject has recovered", () => {
+  const recent = new RecentWarnings();
+  const admitted = (minutes) =>
+    ["poll", "survey"].filter((subject) => recent.admit(subject, subject, minutes * 60_000));
+  expect([admitted(0), admitted(1)]).toEqual([["poll", "survey"], []]);
+  recent.forget("poll");
+  expect([admitted(5), admitted(11), admitted(16)]).toEqual([["poll"], ["survey"], ["poll"]]);
 });
