@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
 import { codeOf, messageOf, OperationError, RostrumError } from "../model/error.ts";
+import { withShortLine } from "../model/problem.ts";
 import { WorkflowError } from "../workflow/load.ts";
 import { EXIT, type ExitCode } from "./options.ts";
 import { createProgram } from "./program.ts";
@@ -21,7 +22,7 @@ function report(error: unknown, json: boolean): ExitCode {
     return EXIT.usage;
   }
   if (error instanceof WorkflowError) {
-    if (json) printJson({ ok: false, problems: error.problems });
+    if (json) printJson({ ok: false, problems: error.problems.map(withShortLine) });
     else printProblems(process.stderr, error.problems);
     return EXIT.usage;
   }

@@ -16,7 +16,7 @@ export const NO_MISTAKE = Number.POSITIVE_INFINITY;
 
 export function outlineYaml(text: string): Outline {
   // A key that is being typed may for a moment be the same as another.
-  const documents = parseYaml(text, { uniqueKeys: false });
+  const documents = parseYaml(text);
   if (typeof documents === "number") return { entries: [], data: {}, mistakeAt: documents };
   const [tree] = documents;
   return {

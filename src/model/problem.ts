@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { candidatesAmong } from "./suggestion-limit.ts";
 
 /** Something wrong in a file that the user wrote. Lines and columns count from 1. */
 export interface Problem {
@@ -21,19 +22,33 @@ export function isError(problem: Problem): boolean {
   return problem.severity === "error";
 }
 
+const LONGEST_LINE = 1000;
+
+/** For JSON, where a long line would be written out again for each of its problems. */
+export function withShortLine(problem: Problem): Problem {
+  return { ...problem, source_line: problem.source_line.slice(0, LONGEST_LINE) };
+}
+
 export function distinctProblems(problems: readonly Problem[]): Problem[] {
   return [
     ...new Map(problems.map((each) => [`${each.file}:${each.line}:${each.column}:${each.message}`, each])).values(),
   ];
 }
 
+/** Comparing two texts costs the product of their lengths, and nobody types a name this long. */
+const LONGEST_NAME = 256;
+
 /** The known name that `name` is most likely a misspelling of. */
 export function nearest(name: string, known: Iterable<string>): string | undefined {
+  if (name.length > LONGEST_NAME) return undefined;
+  const typed = name.toLowerCase();
+  const swaps = swapsOf(typed);
   let best: string | undefined;
   let least = (name.length <= 3 ? 1 : Math.max(2, Math.floor(name.length / 3))) + 1;
-  for (const candidate of known) {
-    const [typed, meant] = [name.toLowerCase(), candidate.toLowerCase()];
-    const edits = typed !== meant && swapsOf(typed).includes(meant) ? 1 : distance(typed, meant);
+  for (const candidate of candidatesAmong(known)) {
+    const meant = candidate.toLowerCase();
+    if (Math.abs(typed.length - meant.length) >= least) continue;
+    const edits = typed !== meant && swaps.includes(meant) ? 1 : distance(typed, meant);
     if (edits < least) [best, least] = [candidate, edits];
   }
   return best;
@@ -56,7 +71,10 @@ export function splitSuggestion(message: string): { cause: string; suggestion: s
   return cause === undefined || suggestion === undefined ? undefined : { cause, suggestion };
 }
 
-/** The same as `didYouMean`, or else all the known names, under the plural `noun`. */
+const MOST_LISTED = 50;
+
+/** The same as `didYouMean`, or else the known names, under the plural `noun`. */
 export function didYouMeanOrList(name: string, known: readonly string[], noun: string): string {
-  return didYouMean(name, known) || `; the ${noun} are ${known.join(", ")}`;
+  const rest = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : "";
+  return didYouMean(name, known) || `; the ${noun} are ${known.slice(0, MOST_LISTED).join(", ")}${rest}`;
 }

@@ -24,10 +24,9 @@ export function problemAt(
   { file, offset, length }: Span,
   what: Pick<Problem, "severity" | "code" | "message">,
 ): Problem {
-  const { number, start } = lineAt(file, offset);
+  const { number, start, end } = lineAt(file, offset);
   const column = Math.min(offset, file.text.length) - start + 1;
-  const end = file.text.indexOf("\n", offset);
-  const line = file.text.slice(start, end === -1 ? undefined : end);
+  const line = file.text.slice(start, end);
   return {
     severity: what.severity,
     code: what.code,
@@ -43,7 +42,7 @@ export function problemAt(
 /** Kept for each file, or one with a problem on every line would take time by the square of its size. */
 const lineStarts = new WeakMap<SourceFile, readonly number[]>();
 
-function lineAt(file: SourceFile, offset: number): { number: number; start: number } {
+function lineAt(file: SourceFile, offset: number): { number: number; start: number; end: number } {
   const starts = lineStarts.get(file) ?? [0, ...Array.from(file.text.matchAll(/\n/g), ({ index }) => index + 1)];
   lineStarts.set(file, starts);
   let [low, high] = [0, starts.length];
@@ -52,23 +51,37 @@ function lineAt(file: SourceFile, offset: number): { number: number; start: numb
     if ((starts[middle] ?? 0) <= offset) low = middle;
     else high = middle;
   }
-  return { number: low + 1, start: starts[low] ?? 0 };
+  return { number: low + 1, start: starts[low] ?? 0, end: (starts[low + 1] ?? file.text.length + 1) - 1 };
 }
 
 /**
- * Where a part of a template stands in its file. Quoting and indentation shift offsets, so the part is found by
- * counting its occurrences. One that escapes have disguised is given as the template's start.
+ * Finds where parts of a template stand in its file. Quoting and indentation shift offsets, so a part is found by
+ * counting its occurrences, from the part before it if there is one. One that escapes have disguised is given as the
+ * template's start.
  */
-export function spanWithin({ text, span }: Template, offset: number, length: number): Span {
+export function spansWithin({ text, span }: Template): (offset: number, length: number) => Span {
+  const { file } = span;
   // For a long text, comparing a slice is many times faster than `startsWith`.
-  const isVerbatim = span.file.text.slice(span.offset, span.offset + text.length) === text;
-  if (isVerbatim) return { file: span.file, offset: span.offset + offset, length };
-  const [part = ""] = text.slice(offset, offset + length).split("\n");
-  if (part === "") return span;
-  let inFile = span.offset - 1;
-  for (let seen = text.indexOf(part); seen !== -1 && seen <= offset; seen = text.indexOf(part, seen + 1)) {
-    inFile = span.file.text.indexOf(part, inFile + 1);
-    if (inFile === -1 || inFile > span.offset + span.length) return span;
-  }
-  return { file: span.file, offset: inFile, length: part.length };
+  const isVerbatim = file.text.slice(span.offset, span.offset + text.length) === text;
+  if (isVerbatim) return (offset, length) => ({ file, offset: span.offset + offset, length });
+  const written = file.text.slice(span.offset, span.offset + span.length);
+  const start = { inText: 0, inWritten: 0 };
+  let last = start;
+  return (offset, length) => {
+    const [part = ""] = text.slice(offset, offset + length).split("\n", 1);
+    if (part === "") return span;
+    const from = last.inText <= offset ? last : start;
+    let inWritten = from.inWritten - 1;
+    const searched = text.slice(from.inText, offset + part.length);
+    for (let seen = searched.indexOf(part); seen !== -1; seen = searched.indexOf(part, seen + 1)) {
+      inWritten = written.indexOf(part, inWritten + 1);
+      if (inWritten === -1) return span;
+    }
+    last = { inText: offset, inWritten };
+    return { file, offset: span.offset + inWritten, length: part.length };
+  };
+}
+
+export function spanWithin(template: Template, offset: number, length: number): Span {
+  return spansWithin(template)(offset, length);
 }

@@ -3,7 +3,7 @@ import { LIMITS } from "../model/limits.ts";
 import { cachedBySource } from "./cache.ts";
 import { type TemplateProblem, TemplateRenderError } from "./errors.ts";
 import { analyzeParsed, analyzeTemplate, assignedIn } from "./liquid/analyze-template.ts";
-import { parseProblem, rangeOf, reasonOf, STRICT } from "./liquid/engine.ts";
+import { parseLiquid, parseProblem, rangeOf, reasonOf, STRICT } from "./liquid/engine.ts";
 import { type Marking, markOutputs } from "./liquid/mark-outputs.ts";
 import { BoundedContext, TOO_LARGE } from "./liquid/render-limits.ts";
 import { prepareData, printValue, shapeOfData, withDefaults } from "./prepare-data.ts";
@@ -40,7 +40,7 @@ interface Parsed {
 }
 
 const parse = cachedBySource((source): Parsed => {
-  const templates = STRICT.parse(source);
+  const templates = parseLiquid(STRICT, source);
   return { templates, assigned: Object.fromEntries(assignedIn(templates).map((name) => [name, null])) };
 });
 
@@ -56,7 +56,7 @@ export function renderLiquid(source: string, scope: Scope, marking?: Marking): s
     parsed = parse(source);
     if (marking) {
       // Marking changes the nodes, so it must not be done to the cached ones.
-      parsed = { ...parsed, templates: STRICT.parse(source) };
+      parsed = { ...parsed, templates: parseLiquid(STRICT, source) };
       markOutputs(parsed.templates, marking);
     }
     text = run(parsed, data);

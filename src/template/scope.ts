@@ -1,6 +1,6 @@
 import type { Issue } from "../model/issue.ts";
-import type { JsonObject } from "../model/json.ts";
-import { ANY, listOf, mapOf, type Shape, scalar, shapeOf } from "./shape.ts";
+import { isMap, type JsonObject } from "../model/json.ts";
+import { ANY, fieldOf, lazyFields, listOf, mapOf, type Shape, scalar, shapeOf } from "./shape.ts";
 
 export { type Shape, shapeOf } from "./shape.ts";
 
@@ -91,24 +91,46 @@ interface ScopeDescription {
   /** Why there is none, if not because the workflow is standalone. */
   readonly whyNoIssue?: string;
   readonly vars: JsonObject;
-  readonly earlierSteps: readonly string[];
-  readonly laterSteps: readonly string[];
+  /** Each step's position in the workflow, in order. */
+  readonly steps: ReadonlyMap<string, number>;
+  readonly stepsRun: number;
   /** The fields of a hook's payload. */
   readonly payload?: Readonly<Record<string, Shape>>;
 }
 
+/** The shape of each workflow's variables, which all of its scopes share. */
+const varShapes = new WeakMap<JsonObject, Shape>();
+
+/** Costs only what is then asked of it, since a workflow has a scope for every step and hook. */
 export function describeScope(description: ScopeDescription): Shape {
-  const { hasIssue, whyNoIssue, vars, earlierSteps, laterSteps, payload } = description;
-  const declared = Object.entries(vars).map(([name, value]) => [name, shapeOf(value)] as const);
-  const fields = new Map<string, Shape>([...Object.entries(payload ?? {}), ...declared, ...Object.entries(BUILT_IN)]);
-  fields.set("steps", {
-    ...BUILT_IN.steps,
-    fields: new Map(earlierSteps.map((name) => [name, STEP])),
-    withheld: new Map(laterSteps.map((name) => [name, `step \`${name}\` has not run yet`])),
-  });
-  if (!hasIssue) fields.delete("issue");
+  const { hasIssue, whyNoIssue, vars, payload = {} } = description;
+  const declared = varShapes.get(vars) ?? shapeOf(vars);
+  varShapes.set(vars, declared);
+  const builtIn = new Map<string, Shape>(Object.entries({ ...BUILT_IN, steps: describeSteps(description) }));
+  const fields = lazyFields(
+    () => new Set([...Object.keys(payload), ...Object.keys(vars), ...RESERVED_NAMES]),
+    (name) => {
+      if (name === "issue" && !hasIssue) return undefined;
+      return builtIn.get(name) ?? fieldOf(declared, name) ?? (Object.hasOwn(payload, name) ? payload[name] : undefined);
+    },
+  );
   const withheld = new Map([["issue", whyNoIssue ?? "this workflow is standalone and has no issue; add a `tracker`"]]);
-  return { kind: "map", fields, withheld, vars: ownNames(vars) };
+  return { kind: "map", fields, withheld, vars };
+}
+
+function describeSteps({ steps, stepsRun }: ScopeDescription): Shape {
+  const hasRun = (name: string): boolean => (steps.get(name) ?? stepsRun) < stepsRun;
+  function* earlier(): Generator<string> {
+    for (const name of steps.keys()) {
+      if (!hasRun(name)) return;
+      yield name;
+    }
+  }
+  return {
+    ...BUILT_IN.steps,
+    fields: lazyFields(earlier, (name) => (hasRun(name) ? STEP : undefined)),
+    withheld: { get: (name) => (steps.has(name) && !hasRun(name) ? `step \`${name}\` has not run yet` : undefined) },
+  };
 }
 
 interface ScopeValues {
@@ -148,16 +170,17 @@ export function buildScope(values: ScopeValues): Scope {
     phase: values.phase,
     steps: values.steps,
   };
-  const scope = { ...values.payload, ...values.vars, ...builtIn, [VARS]: ownNames(values.vars) };
+  const scope = { ...values.payload, ...values.vars, ...builtIn, [VARS]: values.vars };
   if (issue === null) delete scope.issue;
   return scope;
 }
 
-/** The names in `scope` that came from the workflow's `vars`. */
-export function varsIn(scope: Scope): readonly string[] {
-  return VARS in scope && Array.isArray(scope[VARS]) ? scope[VARS] : [];
+/** The workflow's `vars`, as `scope` was built with them. */
+export function varsIn(scope: Scope): Scope {
+  return VARS in scope && isMap(scope[VARS]) ? scope[VARS] : {};
 }
 
-function ownNames(vars: JsonObject): string[] {
-  return Object.keys(vars).filter((name) => !RESERVED_NAMES.includes(name));
+/** Whether `name` stands for one of the author's variables. */
+export function isVar(vars: Scope, name: string): boolean {
+  return Object.hasOwn(vars, name) && !RESERVED_NAMES.includes(name);
 }

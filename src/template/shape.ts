@@ -1,5 +1,7 @@
-import { isMap, type Json } from "../model/json.ts";
+import { groupBy } from "../model/grouping.ts";
+import { isMap, type Json, type JsonObject } from "../model/json.ts";
 import { nearest } from "../model/problem.ts";
+import { candidatesAmong } from "../model/suggestion-limit.ts";
 import { ownField } from "./lazy-map.ts";
 
 /** What is known of a value before it exists: enough to tell a field from a typo. */
@@ -27,9 +29,9 @@ interface MapShape extends Described {
   readonly kind: "map";
   readonly fields: Fields;
   /** Names that exist elsewhere, each with why it cannot be used here. */
-  readonly withheld?: ReadonlyMap<string, string>;
-  /** The fields that the workflow's author declared under `vars`. */
-  readonly vars?: readonly string[];
+  readonly withheld?: Pick<ReadonlyMap<string, string>, "get">;
+  /** What the workflow's author declared under `vars`. */
+  readonly vars?: JsonObject;
 }
 
 export const ANY: Shape = { kind: "any" };
@@ -61,7 +63,10 @@ export function lazyFields(names: () => Iterable<string>, shapeFor: (name: strin
       if (shape) yield [name, shape];
     }
   }
-  return { get, keys: () => Array.from(entries(), ([name]) => name), [Symbol.iterator]: entries };
+  function* keys(): Generator<string> {
+    for (const [name] of entries()) yield name;
+  }
+  return { get, keys, [Symbol.iterator]: entries };
 }
 
 export function shapeOf(sample: Json): Shape {
@@ -81,11 +86,15 @@ export function typeOf(shape: Shape): string {
 /** The shape of `value`, with what `leaf` gives for all that is neither a list nor a map. */
 export function inferShape(value: unknown, leaf: (value: unknown) => Shape): Shape {
   if (Array.isArray(value)) {
-    return listOf(value.length === 0 ? ANY : value.map((item) => inferShape(item, leaf)).reduce(unionOf));
+    return listOf(value.length === 0 ? ANY : unionOfAll(value.map((item) => inferShape(item, leaf))));
   }
   if (!isMap(value)) return leaf(value);
+  let keys: string[] | undefined;
   const fields = lazyFields(
-    () => Object.keys(value),
+    () => {
+      keys ??= Object.keys(value);
+      return keys;
+    },
     (key) => {
       const field = ownField(value, key);
       return field === undefined ? undefined : inferShape(field, leaf);
@@ -96,13 +105,20 @@ export function inferShape(value: unknown, leaf: (value: unknown) => Shape): Sha
 
 /** A shape that has whatever `a` or `b` has. */
 export function unionOf(a: Shape, b: Shape): Shape {
-  if (a.kind === "scalar" && b.kind === "scalar" && a.type !== b.type) return SCALAR;
-  if (a === b || b.kind === "scalar") return a;
-  if (a.kind === "scalar") return b;
-  if (a.kind === "list" && b.kind === "list") return listOf(unionOf(a.item, b.item));
-  if (a.kind !== "map" || b.kind !== "map") return ANY;
-  const fields = new Map(a.fields);
-  for (const [key, field] of b.fields) fields.set(key, unionOf(field, a.fields.get(key) ?? field));
+  return unionOfAll([a, b]);
+}
+
+function unionOfAll(shapes: readonly Shape[]): Shape {
+  const [first = ANY] = shapes;
+  const nested = [...new Set(shapes.filter(({ kind }) => kind !== "scalar"))];
+  if (nested.length <= 1) return nested[0] ?? (shapes.every(({ type }) => type === first.type) ? first : SCALAR);
+  if (nested.every((shape) => shape.kind === "list")) return listOf(unionOfAll(nested.map(itemOf)));
+  if (!nested.every((shape) => shape.kind === "map")) return ANY;
+  const byName = groupBy(
+    nested.flatMap(({ fields }) => [...fields]),
+    ([name]) => name,
+  );
+  const fields = new Map(Array.from(byName, ([name, found]) => [name, unionOfAll(found.map(([, field]) => field))]));
   return { kind: "map", fields };
 }
 
@@ -124,7 +140,12 @@ export function joinPath(parent: string, key: string | number): string {
 }
 
 /** Says why `shape`, written as `parent` (empty for the scope itself), has no `key`. `others` are also in reach. */
-export function describeUnknown(shape: Shape, parent: string, key: string | number, others: string[] = []): string {
+export function describeUnknown(
+  shape: Shape,
+  parent: string,
+  key: string | number,
+  others: Iterable<string> = [],
+): string {
   const path = joinPath(parent, key);
   const reason = shape.kind === "map" ? shape.withheld?.get(String(key)) : undefined;
   if (reason !== undefined) return `\`${path}\` cannot be used here: ${reason}`;
@@ -134,14 +155,22 @@ export function describeUnknown(shape: Shape, parent: string, key: string | numb
 /** Past this many, a list of names is more noise than help. */
 const MOST_FIELDS_LISTED = 6;
 
-function suggestion(shape: Shape, parent: string, key: string, others: string[]): string {
-  const fields = shape.kind === "map" ? [...shape.fields.keys()] : [];
-  const match = nearest(key, [...fields, ...others]);
+function suggestion(shape: Shape, parent: string, key: string, others: Iterable<string>): string {
+  const match = nearest(key, namesInReach(shape, others));
   if (match !== undefined) return `; did you mean \`${joinPath(parent, match)}\`?`;
   if (shape.kind === "list") return `; \`${parent}\` is a list`;
   if (shape.kind !== "map") return `; \`${parent}\` has no fields`;
-  const holder = [...shape.fields].find(([, field]) => field.kind === "map" && field.fields.get(key));
-  if (holder) return `; did you mean \`${joinPath(joinPath(parent, holder[0]), key)}\`?`;
-  if (parent === "" || fields.length === 0 || fields.length > MOST_FIELDS_LISTED) return "";
-  return `; \`${parent}\` has ${fields.map((field) => `\`${field}\``).join(", ")}`;
+  for (const [name, field] of candidatesAmong(shape.fields)) {
+    if (field.kind === "map" && field.fields.get(key))
+      return `; did you mean \`${joinPath(joinPath(parent, name), key)}\`?`;
+  }
+  if (parent === "") return "";
+  const listed: string[] = [];
+  for (const name of shape.fields.keys()) if (listed.push(`\`${name}\``) > MOST_FIELDS_LISTED) return "";
+  return listed.length === 0 ? "" : `; \`${parent}\` has ${listed.join(", ")}`;
+}
+
+function* namesInReach(shape: Shape, others: Iterable<string>): Generator<string> {
+  if (shape.kind === "map") yield* shape.fields.keys();
+  yield* others;
 }

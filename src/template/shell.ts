@@ -4,10 +4,10 @@ import { cachedBySource } from "./cache.ts";
 import { inSourceOrder, type TemplateProblem, TemplateRenderError } from "./errors.ts";
 import { analyzeTemplate } from "./liquid/analyze-template.ts";
 import { checkPrompt, renderLiquid } from "./prompt.ts";
-import { HOOK_VARIABLES, type Scope, varsIn } from "./scope.ts";
+import { HOOK_VARIABLES, isVar, type Scope, varsIn } from "./scope.ts";
 import { ANY, type Shape } from "./shape.ts";
 import { HAZARDS } from "./shell/hazard-table.ts";
-import { findPlaceholders, mark, type Placeholder, splice } from "./shell/placeholders.ts";
+import { findPlaceholders, mark, marksIn, type Placeholder, splice } from "./shell/placeholders.ts";
 import { findQuoting, type Quoting, variableReference } from "./shell/quoting.ts";
 import { type Exposure, findExposures } from "./shell/taint-analysis.ts";
 
@@ -70,7 +70,7 @@ export function checkScript(source: string, shape: Shape): TemplateProblem[] {
     checkPrompt(found.text, shape).map((problem) => problemInScript(found, problem)),
   );
   const uses = analyzePlaceholders(source, placeholders);
-  const vars = (shape.kind === "map" && shape.vars) || [];
+  const vars = (shape.kind === "map" && shape.vars) || {};
   const unsafe = Array.isArray(uses) ? uses.flatMap((use) => safetyProblem(use, vars) ?? []) : [uses];
   return inSourceOrder([...unknown, ...unsafe]);
 }
@@ -126,32 +126,45 @@ const IDENTIFIER = /^(task_id|issue\.(id|identifier))$/;
 
 /** Parses the script around its placeholders. Where it is not valid bash, quoting cannot be known. */
 function analyzePlaceholders(script: string, placeholders: readonly Placeholder[]): PlaceholderUse[] | TemplateProblem {
-  const tree = parse(mark(script, placeholders));
+  const marked = mark(script, placeholders);
+  const tree = parse(marked);
   const { quotings, errors } = findQuoting(tree);
   const [error] = errors;
   if (error) {
     const offset = Math.min(error.pos, script.trimEnd().length - 1);
     return { code: "template_parse_error", message: `invalid bash: ${error.message}`, offset, length: 1 };
   }
+  const found = findExposures(tree);
+  if (found === undefined) {
+    const message =
+      "this script passes its placeholders around too much to be checked; move it to a file, and give that the values as arguments";
+    return {
+      code: "unsafe_placeholder",
+      message,
+      offset: placeholders[0]?.offset ?? 0,
+      length: placeholders[0]?.length ?? 1,
+    };
+  }
+  const commented = inComments(marked);
   const exposed = placeholders.map((): Exposure[] => []);
-  for (const exposure of findExposures(tree)) exposed[exposure.index]?.push(exposure);
+  for (const exposure of found) exposed[exposure.index]?.push(exposure);
   return placeholders.map((placeholder, index) => {
     const reached = exposed[index] ?? [];
     const exposures = reached.filter(({ hazard, direct }) => !(direct && hazard === HAZARDS.format));
     const quoting =
-      quotings.get(index) ??
-      (isInComment(script, placeholder) ? undefined : "cannot stand here; use it as an argument");
+      quotings.get(index) ?? (commented.has(index) ? undefined : "cannot stand here; use it as an argument");
     return { ...placeholder, quoting, exposures, isFormat: exposures.length < reached.length };
   });
 }
 
-/** The parser gives comments no node. */
-function isInComment(script: string, { offset }: Placeholder): boolean {
-  return /(^|[\s;&|()])#/.test(script.slice(script.lastIndexOf("\n", offset) + 1, offset));
+/** The placeholders that follow a `#` on their line. The parser gives comments no node. */
+function inComments(marked: string): Set<number> {
+  const comments = marked.match(/(?<=^|[\s;&|()])#[^\n]*/g) ?? [];
+  return new Set(comments.flatMap(marksIn).map(({ index }) => index));
 }
 
 /** Why the value cannot safely go where it is used. Without a `value`, only what holds for every value counts. */
-function safetyProblem(use: PlaceholderUse, vars: readonly string[], value?: string): TemplateProblem | undefined {
+function safetyProblem(use: PlaceholderUse, vars: Scope, value?: string): TemplateProblem | undefined {
   const exposure = use.exposures.find((candidate) => !isTolerated(candidate, use, vars, value));
   const reason = exposure ? exposure.hazard.advice : use.quoting;
   if (typeof reason !== "string") return undefined;
@@ -160,10 +173,10 @@ function safetyProblem(use: PlaceholderUse, vars: readonly string[], value?: str
   return { code: "unsafe_placeholder", message, offset: use.offset, length: use.length };
 }
 
-function isTolerated({ hazard, direct }: Exposure, use: PlaceholderUse, vars: readonly string[], value = ""): boolean {
+function isTolerated({ hazard, direct }: Exposure, use: PlaceholderUse, vars: Scope, value = ""): boolean {
   if (hazard.allows === "nothing" && direct) return false;
   const paths = [...analyzeTemplate(use.text, ANY).used];
-  const foreign = paths.filter((path) => !TRUSTED.test(path) && !vars.includes(path.split(/[.[]/)[0] ?? ""));
+  const foreign = paths.filter((path) => !TRUSTED.test(path) && !isVar(vars, path.split(/[.[]/)[0] ?? ""));
   if (foreign.length === 0) return true;
   if (hazard.allows === "operand") return !value.startsWith("-");
   return hazard.allows === "identifier" && foreign.every((path) => IDENTIFIER.test(path)) && /^[\w.#-]*$/.test(value);

@@ -3,6 +3,8 @@ import { basename, dirname, extname } from "node:path";
 import { isMap, type JsonObject } from "../model/json.ts";
 import type { KeyPath, Problem } from "../model/problem.ts";
 import type { SourceFile, Span } from "../model/source.ts";
+import { limitingSuggestions } from "../model/suggestion-limit.ts";
+import { RESERVED_NAMES } from "../template/scope.ts";
 import { findFile } from "../workflow/files.ts";
 import { type LoadResult, loadWorkflowFile, withPastingHint } from "../workflow/load.ts";
 import { varsSchema } from "../workflow/schema.ts";
@@ -53,13 +55,14 @@ export function readTestFile(
   if (Array.isArray(source)) return { cases: [], problems: source.map(withPastingHint) };
   const reader = new SettingsReader(source, []);
   const names = new Set<string>();
-  const cases = Object.values(source.data).flatMap((value, index) => {
+  const readCase = (value: unknown, index: number): TestCase | [] => {
     const data = new CaseReader(reader, workflow, index).read(value, needed);
     if (data === undefined) return [];
     if (names.has(data.name)) reader.error("duplicate_case", [index, "name"], "another case has this name");
     names.add(data.name);
     return { ...data, locate: (path: KeyPath) => source.locate([index, ...path], "key") };
-  });
+  };
+  const cases = limitingSuggestions(() => Object.values(source.data).flatMap(readCase));
   const problems = reader.problems.toSorted((a, b) => a.line - b.line || a.column - b.column);
   return { cases, problems: problems.map(withPastingHint) };
 }
@@ -77,10 +80,19 @@ export function loadWithCaseVars(
   if (workflow !== null || draft === null) return { loaded: first, needed: [] };
   const source = parse(tests);
   if (Array.isArray(source)) return { loaded: { ...first, problems: source.map(withPastingHint) }, needed: [] };
-  const offered = Object.entries(varsIn(source)).filter(([name]) => !Object.hasOwn(draft.vars, name));
+  const offered = Object.entries(varsIn(source)).filter(
+    ([name]) => !Object.hasOwn(draft.vars, name) && !RESERVED_NAMES.includes(name),
+  );
   const load = (vars: typeof offered): LoadResult =>
     loadWorkflowFile(path, { ...Object.fromEntries(vars), ...draft.overrides }, files);
-  const needed = offered.filter((each) => load(offered.filter((other) => other !== each)).workflow === null);
+  // Halving finds the few that are needed without loading once for each that is offered.
+  const neededBetween = (start: number, end: number): typeof offered => {
+    if (load(offered.toSpliced(start, end - start)).workflow !== null) return [];
+    if (end - start <= 1) return offered.slice(start, end);
+    const middle = (start + end) >> 1;
+    return [...neededBetween(start, middle), ...neededBetween(middle, end)];
+  };
+  const needed = load(offered).workflow === null ? offered : neededBetween(0, offered.length);
   return { loaded: load(needed), needed: needed.map(([name]) => name) };
 }
 

@@ -60,10 +60,15 @@ export class AgentCatalog {
     if (name !== WORKER_AGENT && !this.#tables.has(name) && !this.#agentsUnreadable) {
       const define = `; define \`[${name}]\` in agents.toml, beside the workflow file`;
       const hint = name === DEFAULT_AGENT ? `, the default for verdicts${define}` : "";
-      const message = `unknown agent \`${name}\`${hint || didYouMean(name, [WORKER_AGENT, ...this.#tables.keys()]) || define}`;
+      const message = `unknown agent \`${name}\`${hint || didYouMean(name, this.#names()) || define}`;
       this.#reader.error("unknown_agent", path, message);
     }
     return resolveAgent(name, this.#tables.get(name), this.#codex, this.#dir);
+  }
+
+  *#names(): Generator<string> {
+    yield WORKER_AGENT;
+    yield* this.#tables.keys();
   }
 
   skill(name: string, path: KeyPath): Template {

@@ -1,5 +1,5 @@
 import { abilitiesOf } from "../agents/settings.ts";
-import { problemAt, spanWithin } from "../model/source.ts";
+import { problemAt, spansWithin } from "../model/source.ts";
 import { checkPrompt } from "../template/prompt.ts";
 import { checkScript } from "../template/shell.ts";
 import { checkWhen } from "../template/when.ts";
@@ -13,8 +13,9 @@ const CHECKERS = { prompt: checkPrompt, script: checkScript, condition: checkWhe
 export function checkTemplates(workflow: Workflow, { problems }: SettingsReader): void {
   for (const { template, language, scope } of templateUses(workflow)) {
     if (template.literal) continue;
+    const spanOf = spansWithin(template);
     for (const { code, message, offset, length } of CHECKERS[language](template.text, scope)) {
-      problems.push(problemAt(spanWithin(template, offset, length), { severity: "error", code, message }));
+      problems.push(problemAt(spanOf(offset, length), { severity: "error", code, message }));
     }
   }
 }

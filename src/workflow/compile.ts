@@ -224,8 +224,9 @@ function readVars(document: WorkflowDocument, overrides: JsonObject): JsonObject
   const key = keyOrAlias(document, "vars", "template_variables");
   const vars = reader.section(schema.varsSchema, document.get(key), [key], "error");
   for (const [name, value] of Object.entries(vars)) {
+    if (typeof value !== "string" || !/^(no|off)$/i.test(value)) continue;
     const { file, offset } = reader.source.locate([key, name], "value");
-    if (typeof value === "string" && /^(no|off)$/i.test(value) && file.text.startsWith(value, offset)) {
+    if (file.text.startsWith(value, offset)) {
       const message = `\`${value}\` is text, and any text is true in a condition; write false, or quote it`;
       reader.report("warning", "ambiguous_value", [key, name], message);
     }

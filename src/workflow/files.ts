@@ -68,6 +68,7 @@ function decodeText(path: string, readBytes: () => Buffer): string {
 /** The files that one workflow is made of. Each is read once, so that loading again gives the same workflow. */
 export class WorkflowFiles {
   readonly #read = new Map<string, SourceFile>();
+  readonly #listed = new Map<string, readonly string[]>();
   /** Every path whose change can change the workflow, including those that were looked for and not found. */
   readonly watched = new Set<string>();
   readonly #unsaved: ReadonlyMap<string, string>;
@@ -95,7 +96,9 @@ export class WorkflowFiles {
     const prefix = join(dir, sep);
     const below = [...this.#unsaved.keys()].filter((path) => path.startsWith(prefix));
     const added = below.flatMap((path) => path.slice(prefix.length).split(sep, 1));
-    return [...new Set([...(listFolder(dir) ?? []), ...added])];
+    const saved = this.#listed.get(dir) ?? listFolder(dir) ?? [];
+    this.#listed.set(dir, saved);
+    return [...new Set([...saved, ...added])];
   }
 
   /** The files that have been read. */

@@ -4,6 +4,7 @@ import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import type { JsonObject } from "../model/json.ts";
 import { distinctProblems, isError, type Problem } from "../model/problem.ts";
 import { problemAt, type SourceFile } from "../model/source.ts";
+import { limitingSuggestions } from "../model/suggestion-limit.ts";
 import { isCheckout, isInRepository } from "../process/git.ts";
 import { checkBudget, checkTemplates } from "./check.ts";
 import { compile } from "./compile.ts";
@@ -40,6 +41,10 @@ export function loadWorkflowFile(
   overrides: JsonObject = {},
   files: WorkflowFiles = new WorkflowFiles(),
 ): LoadResult {
+  return limitingSuggestions(() => load(path, overrides, files));
+}
+
+function load(path: string, overrides: JsonObject, files: WorkflowFiles): LoadResult {
   const found: Problem[] = [];
   const file = read(path, files, found);
   if (file?.text.trim() === "") {
@@ -83,11 +88,15 @@ function sortedAndUnique(problems: readonly Problem[], path: string): Problem[] 
   );
 }
 
+/** How far from a problem its line is searched. A very long line may have thousands of problems. */
+const NEARBY = 500;
+
 /** Settings pasted from a web page or a chat often bring a code fence or invisible characters with them. */
 export function withPastingHint(problem: Problem): Problem {
-  const { code, source_line: line } = problem;
+  const { code, column, source_line: line } = problem;
   const fence = code === "workflow_parse_error" && line.startsWith("```");
-  const unseen = !code.startsWith("template_") && /[\u00a0\u200b]/.test(line);
+  const nearby = line.slice(Math.max(0, column - NEARBY), column + NEARBY);
+  const unseen = !code.startsWith("template_") && /[\u00a0\u200b]/.test(nearby);
   const hint = fence ? "remove the ``` lines around the settings" : "this line has a no-break or zero-width space";
   return fence || unseen ? { ...problem, message: `${problem.message} (${hint})` } : problem;
 }

@@ -18,6 +18,7 @@ export function readSchedules(document: WorkflowDocument, tracker: TrackerSettin
   const entries = reader.parse(z.array(z.unknown()), document.get("schedules") ?? [], ["schedules"], "error") ?? [];
   if (entries.length > 0) checkTracker(reader, tracker);
   const schedules: Schedule[] = [];
+  const names = new Set<string>();
   for (const [index, entry] of entries.entries()) {
     const path = ["schedules", index];
     const written = reader.parse(scheduleSchema, entry, path, "error");
@@ -30,9 +31,10 @@ export function readSchedules(document: WorkflowDocument, tracker: TrackerSettin
       body: written.body ?? "",
       labels: listOf(written.labels)?.filter((label) => label !== "") ?? [],
     };
-    if (schedules.some(({ name }) => normalizeName(name) === normalizeName(schedule.name))) {
+    if (names.has(normalizeName(schedule.name))) {
       reader.error("duplicate_key", [...path, "name"], `there is already a schedule named \`${schedule.name}\``);
     }
+    names.add(normalizeName(schedule.name));
     checkSchedule(reader, schedule, path);
     const why = whyNotTaken(schedule, tracker);
     if (why !== undefined) reader.error("conflicting_keys", [...path, written.labels ? "labels" : "name"], why);

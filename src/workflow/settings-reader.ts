@@ -59,7 +59,8 @@ export class SettingsReader {
       this.error("invalid_value", at, whole ? message : `${nameOf(at)} ${message}`);
     }
     if (!isMap(normalized)) return undefined;
-    const valid = Object.entries(normalized).filter(([key]) => !issues.some((issue) => issue.path[0] === key));
+    const refused = new Set(issues.map((issue) => issue.path[0]));
+    const valid = Object.entries(normalized).filter(([key]) => !refused.has(key));
     return schema.safeParse(Object.fromEntries(valid)).data;
   }
 
@@ -72,7 +73,8 @@ export class SettingsReader {
   known(map: object, keys: readonly string[], path: KeyPath, onUnknown: (key: string) => void): Map<string, unknown> {
     const entries = new Map<string, unknown>();
     for (const [written, value] of Object.entries(map)) {
-      const key = keys.find((known) => canonicalKey(known) === canonicalKey(written));
+      const canonical = canonicalKey(written);
+      const key = keys.includes(written) ? written : keys.find((known) => canonicalKey(known) === canonical);
       if (key === undefined) onUnknown(written);
       else if (entries.has(key)) this.error("duplicate_key", [...path, written], `\`${key}\` is set twice`, "key");
       else if (value !== null) entries.set(key, value);

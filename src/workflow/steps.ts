@@ -76,28 +76,31 @@ export function writtenSteps(reader: SettingsReader, key: string, steps: unknown
 
 function customSteps(reader: SettingsReader, written: readonly WrittenStep[], catalog: AgentCatalog): Step[] {
   const steps: Step[] = [];
+  const names = new Set(written.map(({ name }) => name));
+  const earlier = new Set<string>();
+  let lastPrompt: string | undefined;
   for (const { name, body, path } of written) {
-    if (steps.some((step) => step.name === name)) {
+    if (earlier.has(name)) {
       reader.error("duplicate_step", path, `there is already a step named \`${name}\``, "key");
     }
     const before = reader.problems.length;
     const entry = reader.section(stepSchema, body, path, "error");
     // A key that was refused would only be reported again, as missing.
     if (reader.problems.length === before) checkEntry(reader, entry, path);
-    if (entry.on_reject !== undefined && !steps.some((step) => step.name === entry.on_reject)) {
+    if (entry.on_reject !== undefined && !earlier.has(entry.on_reject)) {
       const target = entry.on_reject;
-      const message = written.some((step) => step.name === target)
+      const message = names.has(target)
         ? `\`on_reject\` must name an earlier step, and \`${target}\` is not one`
-        : `unknown step \`${target}\`${didYouMean(
-            target,
-            steps.map((step) => step.name),
-          )}`;
+        : `unknown step \`${target}\`${didYouMean(target, earlier)}`;
       reader.error("unknown_step", [...path, "on_reject"], message);
     }
+    const action = actionOf(reader, entry, path, lastPrompt, catalog);
+    if (action.kind === "prompt") lastPrompt = name;
+    earlier.add(name);
     steps.push({
       name,
       phase: entry.phase,
-      action: actionOf(reader, entry, path, steps, catalog),
+      action,
       when: entry.when === undefined ? null : reader.template([...path, "when"], entry.when),
       skipIf: skipIfOf(reader, entry, [...path, "skip_if"]),
       timeoutMs: entry.timeout_ms ?? null,
@@ -135,12 +138,11 @@ function actionOf(
   reader: SettingsReader,
   entry: StepEntry,
   path: KeyPath,
-  earlier: readonly Step[],
+  lastPrompt: string | undefined,
   catalog: AgentCatalog,
 ): Action {
   const literal = !entry.template;
   if (entry.skill !== undefined) {
-    const latest = earlier.findLast(({ action }) => action.kind === "prompt");
     return {
       kind: "verdict",
       ...agentChoiceOf(
@@ -150,7 +152,10 @@ function actionOf(
         catalog,
       ),
       parts: [{ ...catalog.skill(entry.skill, [...path, "skill"]), literal }],
-      attachments: latest ? [{ step: latest.name, title: `The agent's last reply in the step ${latest.name}` }] : [],
+      attachments:
+        lastPrompt !== undefined
+          ? [{ step: lastPrompt, title: `The agent's last reply in the step ${lastPrompt}` }]
+          : [],
       script: null,
       showsDiff: true,
     };

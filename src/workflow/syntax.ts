@@ -9,6 +9,7 @@ import { LIMITS } from "../model/limits.ts";
 import type { KeyPath, Problem } from "../model/problem.ts";
 import { problemAt, type SourceFile, type Span, type Template } from "../model/source.ts";
 import { type Entry, outlineToml, type Range } from "./toml-outline.ts";
+import { indexDocument } from "./yaml-index.ts";
 
 export type Format = "markdown" | "yaml" | "toml";
 
@@ -55,6 +56,7 @@ export function parseYamlSettings(
   if (typeof documents === "number")
     return [syntaxProblem(at(documents), `the nesting is past the limit of ${LIMITS.yamlDepth} levels`)];
   const [tree, second] = documents;
+  indexDocument(tree);
   // Later errors mostly follow from the first.
   const [error] = tree.errors;
   if (error) {
@@ -111,25 +113,35 @@ type Documents = readonly [first: YAML.Document, ...others: YAML.Document.Parsed
 
 /**
  * A text's documents, or the offset at which it passes the limit on nesting. The library would recover from overflowing
- * the stack, but V8 aborts the process if that happens while it compiles a regular expression.
+ * the stack, but V8 aborts the process if that happens while it compiles a regular expression. Keys may repeat.
  */
-export function parseYaml(text: string, options: YAML.ParseOptions = {}): Documents | number {
+export function parseYaml(text: string): Documents | number {
   const parser = new YAML.Parser();
   const tokens: YAML.CST.Token[] = [];
   for (const lexeme of new YAML.Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
     if (parser.stack.length > LIMITS.yamlDepth) return parser.stack.at(-1)?.offset ?? 0;
   }
-  const composer = new YAML.Composer({ merge: true, logLevel: "error", ...options });
+  const composer = new YAML.Composer({ merge: true, logLevel: "error", uniqueKeys: false });
   const [first = new YAML.Document(), ...others] = composer.compose([...tokens, ...parser.end()], true, text.length);
   return [first, ...others];
 }
 
+type KeyFinder<T> = (name: string) => T | undefined;
+
+/** Finds the first key that is spelt as asked, or else the first that means the same. */
+function keyFinder<T>(entries: readonly (readonly [string, T])[]): KeyFinder<T> {
+  const exact = new Map(entries.toReversed());
+  const canonical = new Map(entries.toReversed().map(([key, value]) => [canonicalKey(key), value]));
+  return (name) => exact.get(name) ?? canonical.get(canonicalKey(name));
+}
+
+const pairFinders = new WeakMap<YAML.YAMLMap, KeyFinder<YAML.Pair>>();
+
 function pairNamed(map: YAML.YAMLMap, name: string): YAML.Pair | undefined {
-  return (
-    map.items.find(({ key }) => String(key) === name) ??
-    map.items.find(({ key }) => canonicalKey(String(key)) === canonicalKey(name))
-  );
+  const find = pairFinders.get(map) ?? keyFinder(map.items.map((pair) => [String(pair.key), pair]));
+  pairFinders.set(map, find);
+  return find(name);
 }
 
 function explainYamlError({ code, message }: YAML.YAMLError, line: string): string {
@@ -190,9 +202,7 @@ function tomlLocator(file: SourceFile): ParsedSettings["locate"] {
     let node: KeyTree | undefined = root;
     let key: Range = [0, 0];
     for (const segment of path) {
-      const children: KeyTree["children"] = node?.children ?? new Map();
-      const name = String(segment);
-      node = children.get(name) ?? [...children].find(([other]) => canonicalKey(other) === canonicalKey(name))?.[1];
+      node = node && childNamed(node, String(segment));
       key = node?.entry?.key ?? node?.entry?.value ?? key;
     }
     const [start, end] = (part === "value" && node?.entry?.value) || key;
@@ -204,6 +214,12 @@ function tomlLocator(file: SourceFile): ParsedSettings["locate"] {
 interface KeyTree {
   readonly entry?: Entry;
   readonly children: Map<string, KeyTree>;
+  find?: KeyFinder<KeyTree>;
+}
+
+function childNamed(node: KeyTree, name: string): KeyTree | undefined {
+  node.find ??= keyFinder([...node.children]);
+  return node.find(name);
 }
 
 function keyTree(toml: string): KeyTree {

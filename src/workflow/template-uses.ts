@@ -38,14 +38,25 @@ export function templateUses(workflow: Workflow): TemplateUse[] {
 
 /** What is in scope when this many steps have run. */
 export function scopeAfter(workflow: Workflow, stepsRun: number, payload?: Record<string, Shape>): Shape {
-  const names = workflow.steps.map(({ name }) => name);
   return describeScope({
     hasIssue: !workflow.standalone,
     vars: workflow.vars,
-    earlierSteps: names.slice(0, stepsRun),
-    laterSteps: names.slice(stepsRun),
+    steps: positionsOf(workflow),
+    stepsRun,
     payload,
   });
+}
+
+/** Kept for each workflow, since every step and hook has a scope of its own. */
+const positions = new WeakMap<Workflow, ReadonlyMap<string, number>>();
+
+function positionsOf(workflow: Workflow): ReadonlyMap<string, number> {
+  const known = positions.get(workflow);
+  if (known) return known;
+  const found = new Map<string, number>();
+  for (const [index, { name }] of workflow.steps.entries()) if (!found.has(name)) found.set(name, index);
+  positions.set(workflow, found);
+  return found;
 }
 
 function scopeOfHook(workflow: Workflow, event: HookEvent): Shape {
@@ -57,8 +68,8 @@ function scopeOfHook(workflow: Workflow, event: HookEvent): Shape {
     hasIssue: false,
     whyNoIssue: `\`${event}\` concerns the whole workflow, and has no issue`,
     vars: workflow.vars,
-    earlierSteps: [],
-    laterSteps: [],
+    steps: new Map(),
+    stepsRun: 0,
     payload,
   });
 }

@@ -44,11 +44,12 @@ export function readWorkflowDocument(
   const { data } = parsed.settings;
   const keys = format === "markdown" ? KEYS : [...KEYS, "prompt"];
   const values = reader.known(data, keys, [], (key) => reportUnknown(reader, key, keys));
+  const written = new Set(Object.keys(data).map(canonicalKey));
   return {
     reader,
     prompt: parsed.prompt ?? promptIn(reader, values.get("prompt")),
     get: (key) => values.get(key),
-    has: (key) => Object.keys(data).some((written) => canonicalKey(written) === key),
+    has: (key) => written.has(key),
   };
 }
 

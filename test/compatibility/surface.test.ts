@@ -33,11 +33,9 @@ function keysIn(node, path) {
 }
 
 function fieldsOf(value, path) {
-  const entries = value instanceof Map ? [...value] : Object.entries(typeof value === "object" ? (value ?? {}) : {});
-  return [
-    path,
-    ...entries.flatMap(([key, inner]) => fieldsOf(value instanceof Map ? inner.fields : inner, `${path}.${key}`)),
-  ];
+  const isShape = typeof value?.get === "function";
+  const entries = isShape ? [...value] : Object.entries(typeof value === "object" ? (value ?? {}) : {});
+  return [path, ...entries.flatMap(([key, inner]) => fieldsOf(isShape ? inner.fields : inner, `${path}.${key}`))];
 }
 
 const schema = workflowJsonSchema();
@@ -56,7 +54,10 @@ const SURFACE = {
       ...[...providerKeys(kind).keys()].map((key) => `${kind}.${key}`),
     ]),
   ],
-  variables: fieldsOf(describeScope({ hasIssue: true, vars: {}, earlierSteps: ["NAME"], laterSteps: [] }).fields, "")
+  variables: fieldsOf(
+    describeScope({ hasIssue: true, vars: {}, steps: new Map([["NAME", 0]]), stepsRun: 1 }).fields,
+    "",
+  )
     .slice(1)
     .map((name) => name.slice(1)),
   routes: createApp({}).routes.flatMap(({ method, path }) => (method === "ALL" ? [] : `${method} ${path}`)),

@@ -8,8 +8,11 @@ export function shapeFor({ payload = {}, ...overrides } = {}) {
   return describeScope({
     hasIssue: true,
     vars: VARS,
-    earlierSteps: ["fix"],
-    laterSteps: ["deploy"],
+    steps: new Map([
+      ["fix", 0],
+      ["deploy", 1],
+    ]),
+    stepsRun: 1,
     payload: shapes,
     ...overrides,
   });

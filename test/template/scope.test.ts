@@ -21,7 +21,7 @@ function pathsOf(shape, path = "") {
 
 test("the manual's table lists exactly the variables that are described", () => {
   const section = MANUAL.split("\n## ").find((text) => text.startsWith("Variables"));
-  const described = pathsOf(shapeFor({ vars: {}, earlierSteps: ["NAME"] }));
+  const described = pathsOf(shapeFor({ vars: {}, steps: new Map([["NAME", 0]]) }));
   expect(namesIn(section, "| `", 0)).toEqual(described.sort());
 });
 

@@ -1,4 +1,4 @@
-import { isError } from "../../model/problem.ts";
+import { isError, withShortLine } from "../../model/problem.ts";
 import { workflowPath } from "../../workflow/files.ts";
 import { EXIT, type ExitCode, loadFrom, type Options } from "../options.ts";
 import { plural, print, printJson, printProblems, shortPath } from "../terminal.ts";
@@ -7,7 +7,7 @@ export function check(options: Options & { readonly strict?: boolean }): ExitCod
   const { problems } = loadFrom(options);
   const errors = problems.filter(isError).length;
   const ok = options.strict ? problems.length === 0 : errors === 0;
-  if (options.json) printJson({ ok, problems });
+  if (options.json) printJson({ ok, problems: problems.map(withShortLine) });
   else {
     printProblems(process.stdout, problems);
     const found =

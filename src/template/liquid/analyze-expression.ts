@@ -25,17 +25,22 @@ export interface ExpressionInfo {
 /** The names that an expression can use, and the lists that collect its problems and the paths that it reads. */
 export interface AnalysisContext {
   readonly scope: Shape;
-  readonly locals: ReadonlyMap<string, ExpressionInfo>;
+  readonly locals: Map<string, ExpressionInfo>;
   readonly problems: TemplateProblem[];
   readonly used: Set<string>;
 }
 
 export function analyzeValue(value: Value, context: AnalysisContext): ExpressionInfo {
   let info = analyzeOperands(value.initial.postfix, context);
+  let spans: TextRange[] | undefined;
   for (const [index, filter] of value.filters.entries()) {
     // liquidjs appends the engine's printer to each output, as a filter of this name.
     if (filter.name === "[object Function]") continue;
-    info = { shape: analyzeFilter(filter, info.shape, nameSpan(value, index), context) };
+    const span = (): TextRange => {
+      spans ??= nameSpans(value);
+      return spans[index] ?? { offset: 0, length: 0 };
+    };
+    info = { shape: analyzeFilter(filter, info.shape, span, context) };
   }
   return info;
 }
@@ -53,8 +58,8 @@ function analyzeOperands(postfix: readonly Token[], context: AnalysisContext): E
   const operands = postfix.filter((token) => !TypeGuards.isOperatorToken(token));
   // liquidjs takes `a b` and `a ==` without complaint, and gives them some value.
   if (operands.length !== operators.filter(({ operator }) => operator !== "not").length + 1) {
-    const offset = Math.min(...postfix.map((token) => token.begin));
-    const length = Math.max(...postfix.map((token) => token.end)) - offset;
+    const offset = postfix.reduce((least, { begin }) => Math.min(least, begin), Number.POSITIVE_INFINITY);
+    const length = endOf(postfix) - offset;
     const message = "invalid Liquid: values are joined by one of ==, !=, <, >, <=, >=, `contains`, `and` or `or`";
     context.problems.push({ code: "template_parse_error", message, offset, length });
     return { shape: ANY };
@@ -79,7 +84,7 @@ function analyzePath(token: PropertyAccessToken, context: AnalysisContext): Expr
     const isRoot = written === "";
     const next = (isRoot ? context.locals.get(String(key)) : undefined) ?? member(info, key, isRoot);
     if (next === undefined) {
-      const message = describeUnknown(info.shape, written, key, isRoot ? [...context.locals.keys()] : []);
+      const message = describeUnknown(info.shape, written, key, isRoot ? context.locals.keys() : []);
       const variableName = joinPath(written, key);
       context.problems.push({ code: "template_render_error", message, variableName, ...rangeOf(token) });
       return { shape: ANY };
@@ -145,18 +150,18 @@ const JINJA_FILTERS = new Map(
 );
 
 /** liquidjs keeps a filter's position private, so it is found again: after the operands and the earlier filters. */
-function nameSpan(value: Value, index: number): () => TextRange {
-  return () => {
-    const source = value.initial.postfix[0]?.input ?? "";
-    let end = Math.max(...value.initial.postfix.map((token) => token.end));
-    let span = { offset: end, length: 0 };
-    for (const { name, args } of value.filters.slice(0, index + 1)) {
-      span = { offset: source.indexOf(name, end), length: name.length };
-      const ends = args.flat().map((arg) => (typeof arg === "object" ? arg.end : 0));
-      end = Math.max(span.offset + span.length, ...ends);
-    }
-    return span;
-  };
+function nameSpans({ initial, filters }: Value): TextRange[] {
+  const source = initial.postfix[0]?.input ?? "";
+  let end = endOf(initial.postfix);
+  return filters.map(({ name, args }) => {
+    const offset = source.indexOf(name, end);
+    end = Math.max(offset + name.length, endOf(args.flat().filter((arg) => typeof arg === "object")));
+    return { offset, length: name.length };
+  });
+}
+
+function endOf(tokens: readonly Token[]): number {
+  return tokens.reduce((last, { end }) => Math.max(last, end), 0);
 }
 
 function analyzeField(token: Token, item: Shape, context: AnalysisContext): Shape {
@@ -184,14 +189,18 @@ function analyzePredicate(name: Token, expression: Token, item: Shape, context: 
     return ANY;
   }
   const problems: TemplateProblem[] = [];
-  const locals = new Map(context.locals).set(name.content, { shape: item });
+  const { locals } = context;
+  const shadowed = locals.get(name.content);
+  locals.set(name.content, { shape: item });
   let shape = ANY;
   try {
-    shape = analyzeValue(new Value(expression.content, TOLERANT), { ...context, locals, problems }).shape;
+    shape = analyzeValue(new Value(expression.content, TOLERANT), { ...context, problems }).shape;
   } catch (error) {
     problems.push(parseProblem(error));
   }
-  context.problems.push(...problems.map((problem) => ({ ...problem, offset: expression.begin + 1 + problem.offset })));
+  if (shadowed) locals.set(name.content, shadowed);
+  else locals.delete(name.content);
+  for (const problem of problems) context.problems.push({ ...problem, offset: expression.begin + 1 + problem.offset });
   return shape;
 }
 

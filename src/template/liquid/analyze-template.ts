@@ -2,7 +2,7 @@ import { AssignTag, ForTag, TablerowTag, type Template, type Token, TypeGuards, 
 import { inSourceOrder, type TemplateProblem } from "../errors.ts";
 import { ANY, listOf, mapOf, SCALAR, type Shape, scalar, unionOf } from "../shape.ts";
 import { type AnalysisContext, analyzeToken, analyzeValue, type ExpressionInfo } from "./analyze-expression.ts";
-import { parseProblem, rangeOf, TOLERANT } from "./engine.ts";
+import { parseLiquid, parseProblem, rangeOf, TOLERANT } from "./engine.ts";
 
 /** A template's problems and the variables that it reads, in every branch. */
 export interface TemplateAnalysis {
@@ -12,7 +12,6 @@ export interface TemplateAnalysis {
 }
 
 interface Walk extends AnalysisContext {
-  readonly locals: Map<string, ExpressionInfo>;
   /** Told of each node before it is analyzed. */
   readonly onNode?: (node: Template) => void;
 }
@@ -49,7 +48,7 @@ const PENDING: ExpressionInfo = { shape: ANY };
 export function analyzeTemplate(source: string, scope: Shape): TemplateAnalysis {
   let templates: Template[];
   try {
-    templates = TOLERANT.parse(source);
+    templates = parseLiquid(TOLERANT, source);
   } catch (error) {
     return { problems: [parseProblem(error)], used: new Set() };
   }
@@ -63,13 +62,13 @@ export function analyzeParsed(templates: readonly Template[], scope: Shape): Tem
 }
 
 /** The template's own variables that are in reach of the node that starts at `offset`. */
-export function localsAt(source: string, offset: number, scope: Shape): ReadonlyMap<string, ExpressionInfo> {
+export function localsAt(source: string, offset: number, scope: Shape): Map<string, ExpressionInfo> {
   const locals = new Map<string, ExpressionInfo>();
   let found = new Map(locals);
   const onNode = ({ token }: Template): void => {
     if (token.begin === offset) found = new Map(locals);
   };
-  visitAll(TOLERANT.parse(source), { scope, locals, problems: [], used: new Set(), onNode }, false);
+  visitAll(parseLiquid(TOLERANT, source), { scope, locals, problems: [], used: new Set(), onNode }, false);
   return found;
 }
 

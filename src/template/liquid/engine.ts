@@ -1,4 +1,14 @@
-import { type Context, filters, Liquid, LiquidError, type Token, toValue } from "liquidjs";
+import {
+  type Context,
+  filters,
+  Liquid,
+  LiquidError,
+  Parser,
+  type Template,
+  type Token,
+  type TopLevelToken,
+  toValue,
+} from "liquidjs";
 import { LIMITS } from "../../model/limits.ts";
 import { didYouMean } from "../../model/problem.ts";
 import type { TemplateProblem, TextRange } from "../errors.ts";
@@ -35,6 +45,19 @@ function createEngine(strictFilters: boolean): Liquid {
   }
   engine.registerFilter("uniq", distinct);
   return engine;
+}
+
+/** liquidjs takes each token with `shift`, which moves all the others of a long array. */
+class LinearParser extends Parser {
+  override parseTokens(tokens: TopLevelToken[]): Template[] {
+    const remaining = tokens.toReversed();
+    remaining.shift = remaining.pop;
+    return super.parseTokens(remaining);
+  }
+}
+
+export function parseLiquid(engine: Liquid, source: string): Template[] {
+  return new LinearParser(engine).parse(source);
 }
 
 function printWithinLimit(value: unknown): string {

@@ -50,7 +50,7 @@ function variablesOf(soFar: LiquidSoFar, scope: Shape): Name[] {
   ];
 }
 
-function fieldsOf(operand: string, scope: Shape, locals: ReadonlyMap<string, ExpressionInfo>): Name[] {
+function fieldsOf(operand: string, scope: Shape, locals: Map<string, ExpressionInfo>): Name[] {
   if (!/^[\p{L}_]/u.test(operand)) return [];
   let holder: ExpressionInfo;
   try {

@@ -81,7 +81,7 @@ export function readLiquid(text: string): LiquidSoFar {
 }
 
 /** The template's own variables at the end of the text. */
-export function localsOf({ outline }: LiquidSoFar, scope: Shape): ReadonlyMap<string, ExpressionInfo> {
+export function localsOf({ outline }: LiquidSoFar, scope: Shape): Map<string, ExpressionInfo> {
   const source = `${outline.opening}{{ nil }}${outline.closing}`;
   // Blocks may be nested more deeply than the parser can follow.
   return parses(source) ? localsAt(source, outline.opening.length, scope) : new Map();

@@ -28,8 +28,26 @@ interface ScriptFacts {
 const DECLARES = /^(declare|typeset|local|export|readonly)$/;
 const COMPARES_NUMBERS = /^-(eq|ne|lt|le|gt|ge)$/;
 
-/** Every way in which a value could be taken for more than text. */
-export function findExposures(script: SyntaxNode): Exposure[] {
+/** Each of many variables can hold each of many placeholders, so the work is bounded by the script's length. */
+const STEPS = { base: 50_000, perCharacter: 2 };
+
+class TooManySteps extends Error {}
+
+/** Every way in which a value could be taken for more than text. Undefined if there are too many to follow. */
+export function findExposures(script: SyntaxNode): Exposure[] | undefined {
+  let left = STEPS.base + STEPS.perCharacter * (script.end - script.pos);
+  try {
+    return followValues(script, (steps) => {
+      left -= steps;
+      if (left < 0) throw new TooManySteps();
+    });
+  } catch (error) {
+    if (error instanceof TooManySteps) return undefined;
+    throw error;
+  }
+}
+
+function followValues(script: SyntaxNode, spend: (steps: number) => void): Exposure[] {
   const found: ScriptFacts = {
     sinks: [],
     assignments: [],
@@ -39,7 +57,7 @@ export function findExposures(script: SyntaxNode): Exposure[] {
     functions: [],
     runners: new Set(),
   };
-  visit(script, [], found);
+  visit(script, () => [], found);
   for (const { name, source } of found.assignments) {
     const hazard = found.attributes.get(name) ?? (EVALUATED_VARIABLE.test(name) ? HAZARDS.variable : undefined);
     if (hazard) found.sinks.push({ hazard, source });
@@ -49,7 +67,11 @@ export function findExposures(script: SyntaxNode): Exposure[] {
     if (found.arrays.has(name)) found.sinks.push({ hazard: HAZARDS.variable, source });
   }
   const held = new Map<string, Set<number>>();
-  const lookup = (name: string, node: SyntaxNode): Iterable<number> => held.get(keyOf(name, node, found)) ?? [];
+  const lookup = (name: string, node: SyntaxNode): Iterable<number> => {
+    const values = held.get(keyOf(name, node, found));
+    spend(1 + (values?.size ?? 0));
+    return values ?? [];
+  };
   const [flow, conservative] = [new DataFlow(lookup, false), new DataFlow(lookup, true)];
   propagate(found.assignments, flow, held);
   return found.sinks.flatMap(({ hazard, source }) => {
@@ -63,10 +85,11 @@ function propagate(assignments: ScriptFacts["assignments"], flow: DataFlow, held
   for (let grew = true; grew; ) {
     grew = false;
     for (const { name, source } of assignments) {
-      const before = held.get(name) ?? new Set();
-      const after = new Set([...before, ...source(flow).map(({ index }) => index)]);
-      held.set(name, after);
-      grew ||= after.size > before.size;
+      const values = held.get(name) ?? new Set();
+      const before = values.size;
+      for (const { index } of source(flow)) values.add(index);
+      held.set(name, values);
+      grew ||= values.size > before;
     }
   }
 }
@@ -78,14 +101,15 @@ function keyOf(name: string, node: SyntaxNode, { functions }: ScriptFacts): stri
 }
 
 /** `upstream` is what feeds the node's stdin: redirections, or the earlier stages of a pipeline. */
-function visit(node: SyntaxNode, upstream: readonly SyntaxNode[], found: ScriptFacts): void {
+function visit(node: SyntaxNode, upstream: () => readonly SyntaxNode[], found: ScriptFacts): void {
   const own = inputsOf(node);
-  const stdin = own.length > 0 ? own : upstream;
-  if (node.type === "Command") visitCommand(node, (flow) => flow.piped(stdin), found);
+  const stdin = own.length > 0 ? () => own : upstream;
+  if (node.type === "Command") visitCommand(node, (flow) => flow.piped(stdin()), found);
   else visitSyntax(node, found);
   for (const child of childrenOf(node)) {
-    const earlier = node.type === "Pipeline" ? node.commands.filter(({ pos }) => pos < child.pos) : [];
-    visit(child, own.includes(child) ? upstream : [...stdin, ...earlier], found);
+    const fed =
+      node.type === "Pipeline" ? () => [...stdin(), ...node.commands.filter(({ pos }) => pos < child.pos)] : stdin;
+    visit(child, own.includes(child) ? upstream : fed, found);
   }
 }
 
