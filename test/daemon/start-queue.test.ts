@@ -62,10 +62,10 @@ test("a shutdown starts none of the runs that wait", async () => {
 });
 
 test("an issue that is stopped while it waits to start is not run", async () => {
-  const runs = threeRuns(({ store, issues }) =>
-    store.journal.append(issues[1], { type: "standing_set", standing: { kind: "stopped" } }),
-  );
-  await expect.poll(() => runs.started).toEqual(["R-1", "R-3"]);
+  const standing = { kind: "stopped", reason: "a person stopped it", fingerprint: null, workflow_digest: "" };
+  const runs = threeRuns(({ store, issues }) => store.journal.append(issues[1], { type: "standing_set", standing }));
+  await expect.poll(() => runs.started.length > 0 && runs.coordinator.state.tasks.size).toBe(0);
+  expect(runs.started).toEqual(["R-1", "R-3"]);
 });
 
 test.each([
