@@ -71,6 +71,7 @@ async function candidates({ tracker, workflow, store }: WorkflowContext): Promis
 /** What is due for the finished work that Rostrum is to land, or what it waits for. */
 async function landingsDue(context: WorkflowContext, named: readonly Issue[]): Promise<LandingDue[]> {
   const { workflow, tracker, store } = context;
+  if (named.length > 0 && !named.some(({ id }) => store.journal.record(id)?.landing?.state === "open")) return [];
   const inLanding = store.journal.recordsInLanding().sort(byAge);
   const ids = inLanding
     .filter(({ landing }) => workflow.landing !== null || landing?.accepted)

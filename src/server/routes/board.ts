@@ -34,14 +34,16 @@ export function addBoardRoutes(app: App, { access, snapshot }: Dependencies): vo
   route(app, "GET", "/api/parked", async (context) => {
     // It asks the tracker, whose rate limit a request without the token must not use up.
     access.requireToken(context.req);
-    const open = await openParkedIssues(snapshot());
-    const current = snapshot();
-    const issues = open.flatMap((brief): ParkedIssue[] => {
+    const issues: ParkedIssue[] = [];
+    for (const brief of await openParkedIssues(snapshot())) {
+      // Each takes several reads of the store, and a long list would keep everything else waiting.
+      await nextTurn();
+      const current = snapshot();
       const { standing } = current.store.journal.recordOrNew(brief);
-      if (standing.kind !== "parked") return [];
+      if (standing.kind !== "parked") continue;
       const version = versionOf(current, brief);
-      return [{ issue: brief.identifier, title: brief.title, reason: standing.reason, version }];
-    });
+      issues.push({ issue: brief.identifier, title: brief.title, reason: standing.reason, version });
+    }
     return context.json({ issues });
   });
   route(app, "POST", "/api/retry", async (context) => {
