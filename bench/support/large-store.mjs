@@ -1,13 +1,11 @@
 // A large store, made from one real run.
 import { DatabaseSync } from "@photostructure/sqlite";
 
-const EVENTS_AN_ISSUE = 100;
-
 /**
  * Copies the one issue that has really been run. Of every 20, 16 are closed, 2 are in review, 1 is parked and 1 waits.
  * An issue's events lie spread through the whole journal.
  */
-export function multiply(file, issues) {
+export function multiply(file, issues, eventsAnIssue = 100) {
   const database = new DatabaseSync(file);
   const own = database.prepare("SELECT count(*) AS count FROM events WHERE issue_id = 'R-1'").get().count;
   database.exec(`BEGIN;
@@ -16,10 +14,10 @@ export function multiply(file, issues) {
         CASE n % 20 WHEN 0 THEN 'ready' WHEN 1 THEN 'parked' ELSE 'complete' END AS kind FROM numbers;
     UPDATE events SET json = json_replace(json, '$.text', 'A line of a reply.', '$.output', 'A reply.');
     INSERT INTO events (at, issue_id, type, transcript, json)
-      WITH RECURSIVE more(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM more WHERE n < ${EVENTS_AN_ISSUE - own})
+      WITH RECURSIVE more(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM more WHERE n < ${eventsAnIssue - own})
       SELECT at, issue_id, type, transcript, json FROM more, (SELECT * FROM events WHERE type = 'agent_text' LIMIT 1);
     INSERT INTO events (at, issue_id, type, transcript, json)
-      SELECT at, id, type, transcript, replace(json, 'R-1', id) FROM events CROSS JOIN copies WHERE issue_id = 'R-1';
+      SELECT at, id, type, transcript, replace(json, 'R-1', id) FROM events CROSS JOIN copies WHERE issue_id = 'R-1' ORDER BY seq;
     INSERT INTO issues SELECT n, lower(copies.state), NULL,
       json_set(replace(json, 'R-1', id), '$.number', n, '$.state', copies.state, '$.labels', json('[]')) FROM issues, copies;
     INSERT INTO records SELECT id, id, kind, updated_at - n, json_set(replace(json, 'R-1', id),
@@ -30,5 +28,5 @@ export function multiply(file, issues) {
     COMMIT`);
   const { count } = database.prepare("SELECT count(*) AS count FROM events WHERE issue_id IS NOT NULL").get();
   database.close();
-  if (count !== issues * EVENTS_AN_ISSUE) throw new Error(`the store has ${count} events for ${issues} issues`);
+  if (count !== issues * eventsAnIssue) throw new Error(`the store has ${count} events for ${issues} issues`);
 }
