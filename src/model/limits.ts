@@ -5,6 +5,8 @@ const MB = 1024 * KB;
 export const LIMITS = {
   fileBytes: MB,
   yamlDepth: 100,
+  /** What the aliases of one file stand for, in all. */
+  yamlCopiedBytes: 4 * MB,
   promptBytes: 4 * MB,
   whenBytes: 4 * KB,
   whenDepth: 64,

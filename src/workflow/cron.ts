@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { messageOf } from "../model/error.ts";
+import { cachedBySource } from "../template/cache.ts";
 
 /** When a schedule fires. A null `timezone` is the machine's. */
 export interface Timing {
@@ -14,14 +15,14 @@ export function nextTime({ cron, timezone }: Timing, after: number): number | nu
   return new Cron(cron, { timezone: timezone ?? undefined }).nextRun(new Date(after))?.getTime() ?? null;
 }
 
-export function isTimezone(name: string): boolean {
+export const isTimezone = cachedBySource((name): boolean => {
   try {
     new Intl.DateTimeFormat("en", { timeZone: name });
     return true;
   } catch {
     return false;
   }
-}
+});
 
 /** What is wrong with a cron line, or undefined. */
 export function whyNotCron(cron: string, now: number): string | undefined {

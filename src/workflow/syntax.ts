@@ -23,8 +23,6 @@ export interface ParsedSettings {
 
 export const QUOTE_BRACES_MESSAGE = "YAML reads a value that starts with `{{` as a map; put the whole value in quotes";
 
-const MOST_COPIED_CHARACTERS = 64_000_000;
-
 export function formatOf(path: string): Format {
   const extension = extname(path).toLowerCase();
   if (extension === ".toml") return "toml";
@@ -74,12 +72,10 @@ export function parseYamlSettings(
   if (top === "map") keepTrackerNumbersAsText(tree);
   else keepNumbersAsTyped(tree);
 
-  // Every case of a long test file may share one anchor. What its copies add up to stays bounded.
-  const maxAliasCount = Math.max(100, Math.floor(MOST_COPIED_CHARACTERS / (length + 1)));
   let data: unknown;
   try {
-    // Through JSON, so that an alias that contains itself fails here.
-    data = JSON.parse(JSON.stringify(tree.toJS({ maxAliasCount }) ?? (top === "list" ? [] : {})));
+    // Through JSON, so that the data is plain and no part of it is shared. `indexDocument` has bounded what aliases copy.
+    data = JSON.parse(JSON.stringify(tree.toJS({ maxAliasCount: -1 }) ?? (top === "list" ? [] : {})));
   } catch (cause) {
     return [syntaxProblem(at(0), `invalid YAML: ${messageOf(cause).split("\n")[0]}`)];
   }

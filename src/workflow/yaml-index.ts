@@ -1,28 +1,47 @@
 // The YAML library searches a whole map for each key, and a whole document for each alias. One pass here does for all.
 import * as YAML from "yaml";
+import { formatBytes, LIMITS } from "../model/limits.ts";
 
-/** Tells each alias its anchor, and adds the first repeated key to the document's errors. */
+type Anchorable = YAML.Scalar | YAML.YAMLMap | YAML.YAMLSeq;
+
+/** Tells each alias its anchor. A repeated key, or aliases that copy without bound, become an error of the document. */
 export function indexDocument(document: YAML.Document): void {
-  const anchors = new Map<string, YAML.Scalar | YAML.YAMLMap | YAML.YAMLSeq>();
-  let repeatedAt = Number.POSITIVE_INFINITY;
+  const anchors = new Map<string, Anchorable>();
+  /** How long each anchored node would be with its aliases written out. */
+  const sizes = new Map<unknown, number>();
+  let copied = 0;
+  const refuse = (offset: number, code: YAML.ErrorCode, message: string): void => {
+    const isFirst = offset < (document.errors[0]?.pos[0] ?? Number.POSITIVE_INFINITY);
+    if (isFirst) document.errors.unshift(new YAML.YAMLParseError([offset, offset + 1], code, message));
+  };
   YAML.visit(document, {
-    Alias: (_key, alias) => bind(alias, anchors.get(alias.source)),
     Value(_key, node) {
-      if (node.anchor) anchors.set(node.anchor, node);
-      if (YAML.isMap(node)) repeatedAt = Math.min(repeatedAt, firstRepeatedKey(node) ?? repeatedAt);
+      if (node.anchor) {
+        anchors.set(node.anchor, node);
+        sizes.set(node, node.range ? node.range[1] - node.range[0] : 0);
+      }
+      const repeatedAt = YAML.isMap(node) ? firstRepeatedKey(node) : undefined;
+      if (repeatedAt !== undefined) refuse(repeatedAt, "DUPLICATE_KEY", "Map keys must be unique");
+    },
+    Alias(_key, alias, ancestors) {
+      const anchor = anchors.get(alias.source);
+      bind(alias, anchor);
+      const [offset = 0] = alias.range ?? [];
+      if (anchor && ancestors.includes(anchor))
+        refuse(offset, "BAD_ALIAS", "this alias stands for a value that contains it");
+      const size = sizes.get(anchor) ?? 0;
+      for (const holder of ancestors) if (sizes.has(holder)) sizes.set(holder, size + (sizes.get(holder) ?? 0));
+      copied += size;
+      if (copied <= LIMITS.yamlCopiedBytes) return;
+      refuse(offset, "BAD_ALIAS", `the aliases copy more than the limit of ${formatBytes(LIMITS.yamlCopiedBytes)}`);
     },
   });
-  if (repeatedAt < (document.errors[0]?.pos[0] ?? Number.POSITIVE_INFINITY)) {
-    document.errors.unshift(
-      new YAML.YAMLParseError([repeatedAt, repeatedAt + 1], "DUPLICATE_KEY", "Map keys must be unique"),
-    );
-  }
 }
 
-function bind(alias: YAML.Alias, anchor: YAML.Scalar | YAML.YAMLMap | YAML.YAMLSeq | undefined): void {
+function bind(alias: YAML.Alias, anchor: Anchorable | undefined): void {
   const resolve = alias.resolve.bind(alias);
   const aliasResolveCache = anchor ? [anchor] : [];
-  // While it converts, the library also counts each anchor's copies, to bound them.
+  // While it converts a document, the library also converts the anchor here.
   alias.resolve = (document, context) => (context ? resolve(document, { ...context, aliasResolveCache }) : anchor);
 }
 

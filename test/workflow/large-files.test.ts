@@ -35,6 +35,13 @@ test("an alias stands for the last anchor of its name before it", () => {
   expect(load("vars: { a: *x, b: &x 1 }").problems[0].message).toContain("Unresolved alias");
 });
 
+test("aliases are bounded by what they copy, and not by their number", () => {
+  const text = (size) =>
+    `#${"-".repeat(600_000)}\nvars: { a: &x ${"a".repeat(size)}, b: [${"*x, ".repeat(200)}] }\nprompt: a`;
+  expect(load(text(10)).problems).toEqual([]);
+  expect(load(text(30_000)).problems[0].message).toBe("invalid YAML: the aliases copy more than the limit of 4 MB");
+});
+
 test("a script whose values cannot all be followed is refused", () => {
   const script = (count) => `verify: |\n${times(count, (i) => `  a${i}="$a${i - 1} {{ task_title }}"\n`)}`;
   expect(load(script(100)).problems).toEqual([]);
