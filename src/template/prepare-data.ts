@@ -4,7 +4,7 @@ import { type IssueFields, normalizeIssue } from "../model/issue.ts";
 import { isMap } from "../model/json.ts";
 import { lazyMap, overlay, ownField } from "./lazy-map.ts";
 import type { Scope } from "./scope.ts";
-import { ANY, inferShape, type Shape } from "./shape.ts";
+import { ANY, inferShape, lazyFields, type Shape } from "./shape.ts";
 
 type Scalar = string | number | null;
 
@@ -38,7 +38,7 @@ export function prepareData(scope: object): Scope {
   return copyMap(scope, (key, value) => {
     if (key === "attempt") return readAttempt(value);
     if (key !== "issue" || !isMap(value) || !Array.isArray(value.labels)) return value;
-    return { ...value, labels: value.labels.map(readLabel) };
+    return overlay(value, { labels: value.labels.map(readLabel) });
   });
 }
 
@@ -55,13 +55,19 @@ export function withDefaults(context: object): Scope {
 }
 
 /**
- * The names that `scope` declares. Real data says less than a description of it: a null may stand for a map, and
+ * The names that `data` declares. Real data says less than a description of it: a null may stand for a map, and
  * `native_ref` differs from issue to issue. Both are left open, so that a guarded use of them is not reported.
  */
-export function shapeOfData(scope: object): Shape {
-  const data = prepareData(scope);
-  const open = isMap(data.issue) ? overlay(data, { issue: overlay(data.issue, { native_ref: null }) }) : data;
-  return inferShape(open, () => ANY);
+export function shapeOfData(data: Scope): Shape {
+  const fields = lazyFields(
+    () => Object.keys(data),
+    (name) => {
+      const value = ownField(data, name);
+      if (value === undefined) return undefined;
+      return inferShape(name === "issue" && isMap(value) ? overlay(value, { native_ref: null }) : value, () => ANY);
+    },
+  );
+  return { kind: "map", fields };
 }
 
 /** A value as it appears in a prompt or a command. */

@@ -49,11 +49,12 @@ const pathsUsedBy = cachedBySource((source) => [...analyzeTemplate(source, ANY).
 /** Renders strictly: a name that `scope` lacks is an error in a branch not taken too. */
 export function renderLiquid(source: string, scope: Scope, marking?: Marking): string {
   const data = prepareData(scope);
-  const shape = shapeOfData(scope);
-  let parsed: Parsed;
+  let problem: TemplateProblem | undefined;
   let text: string;
   try {
-    parsed = parse(source);
+    let parsed = parse(source);
+    // Before rendering, in which a counter adds its name to `data`.
+    [problem] = analyzeParsed(parsed.templates, shapeOfData(data)).problems;
     if (marking) {
       // Marking changes the nodes, so it must not be done to the cached ones.
       parsed = { ...parsed, templates: parseLiquid(STRICT, source) };
@@ -63,10 +64,9 @@ export function renderLiquid(source: string, scope: Scope, marking?: Marking): s
   } catch (cause) {
     if (!LiquidError.is(cause)) throw cause;
     // The analysis can suggest the name that was meant, so its message is better than the engine's.
-    const problem = analyzeTemplate(source, shape).problems[0] ?? engineProblem(cause);
+    problem ??= analyzeTemplate(source, shapeOfData(prepareData(scope))).problems[0] ?? engineProblem(cause);
     throw new TemplateRenderError(source, problem, { cause });
   }
-  const [problem] = analyzeParsed(parsed.templates, shape).problems;
   if (problem) throw new TemplateRenderError(source, problem);
   return text;
 }

@@ -17,10 +17,10 @@ const parsed = cachedBySource(parseCondition);
 export function evaluateWhen(expression: string, variables: object): boolean {
   const condition = parsed(expression);
   if (condition === undefined) return false;
-  const scope = variables ?? {};
-  const [problem] = findProblems(condition, shapeOfData(scope));
+  const data = prepareData(variables ?? {});
+  const [problem] = findProblems(condition, shapeOfData(data));
   if (problem) throw new WhenConditionError(problem.message, problem);
-  return evaluateCondition(condition, expression, prepareData(scope));
+  return evaluateCondition(condition, expression, data);
 }
 
 /** Every problem that does not depend on the values. Nothing is evaluated. */

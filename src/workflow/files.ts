@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join, resolve, sep } from "node:path";
 import { codeOf, messageOf, RostrumError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
@@ -29,7 +29,8 @@ export function findFile(
 /** The names in a folder; undefined if it cannot be listed. */
 export function listFolder(dir: string): string[] | undefined {
   try {
-    return readdirSync(dir);
+    // Most folders that are asked about do not exist, and an exception costs many times the question.
+    return existsSync(dir) ? readdirSync(dir) : undefined;
   } catch {
     return undefined;
   }
