@@ -13,6 +13,7 @@ async function turn() {
     const id = `call-${call}`;
     const usage = { input_tokens: 1, output_tokens: 1 };
     await send({ type: "stream_event", event: { type: "message_start", message: { id, usage } } });
+    await send({ type: "stream_event", event: { type: "message_delta", usage } });
     await say(id, { type: "text", text: piece }, { type: "tool_use", id, name: "Bash", input: { command: piece } });
     await send({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id, content: piece }] } });
   }
@@ -27,8 +28,8 @@ async function turn() {
   });
 }
 
-for await (const line of createInterface({ input: process.stdin })) {
+createInterface({ input: process.stdin }).on("line", (line) => {
   const { type, request_id } = JSON.parse(line);
-  if (type === "user") await turn();
-  else await send({ type: "control_response", response: { subtype: "success", request_id, response: {} } });
-}
+  if (type === "user") turn();
+  else send({ type: "control_response", response: { subtype: "success", request_id, response: {} } });
+});
