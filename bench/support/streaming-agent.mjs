@@ -30,6 +30,6 @@ async function turn() {
 
 createInterface({ input: process.stdin }).on("line", (line) => {
   const { type, request_id } = JSON.parse(line);
-  if (type === "user") turn();
+  if (type === "user") void turn();
   else send({ type: "control_response", response: { subtype: "success", request_id, response: {} } });
 });

@@ -73,7 +73,7 @@ function pageOfLane(snapshot: DaemonSnapshot, name: LaneName, issues: IndexedIss
 }
 
 function briefCard(snapshot: DaemonSnapshot, { issue, updatedAt }: IndexedIssue): Card {
-  const card = cardOf(snapshot, snapshot.store.journal.recordOrNew(issue), updatedAt);
+  const card = cardOf(snapshot, snapshot.store.journal.recordWithoutOutputs(issue), updatedAt);
   return { ...card, detail: card.detail && firstAndLastLine(card.detail, SUMMARY_LENGTH) };
 }
 

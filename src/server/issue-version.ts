@@ -24,7 +24,7 @@ const TURNING_POINTS: readonly EventType[] = [
 /** An agent's progress within a run, and Rostrum's own moves in the tracker, leave it as it is. */
 export function versionOf(snapshot: DaemonSnapshot, brief: IssueBrief): string {
   const { store, workflow } = snapshot;
-  const { kind } = store.journal.recordOrNew(brief).standing;
+  const { kind } = store.journal.recordWithoutOutputs(brief).standing;
   const [turningPoint] = store.dashboard.recentEvents(brief.id, TURNING_POINTS, 1);
   // A remote issue drops out of the polls at any time, which is no change to it.
   const local = workflow.tracker.kind === "local" ? lastSeenIssue(snapshot, brief.id) : undefined;
