@@ -41,12 +41,16 @@ function addTo<Key>(index: Map<Key, ProcessEntry[]>, key: Key, entry: ProcessEnt
   else index.set(key, [entry]);
 }
 
-/** A reading waits this many times as long as the last one took, so reading takes at most a fifth of the time. */
+/**
+ * After a reading that was shared, the next waits this many times as long as it took, so that more can share that one.
+ * One that had a single caller is followed by no rest, which would only slow a caller who ends trees one by one.
+ */
 const REST_FACTOR = 4;
 /** A reading that took very long was held up by something else, as when this process was suspended. */
 const LONGEST_REST_MS = 200;
 
 let next: Promise<ProcessTable> | undefined;
+let callers = 0;
 let restUntil = 0;
 
 /**
@@ -54,6 +58,7 @@ let restUntil = 0;
  * reading: its cost grows with the machine's processes, and a thousand runs may end at once.
  */
 export function nextProcessTable(): Promise<ProcessTable> {
+  callers++;
   next ??= readAfterRest();
   return next;
 }
@@ -61,12 +66,13 @@ export function nextProcessTable(): Promise<ProcessTable> {
 async function readAfterRest(): Promise<ProcessTable> {
   const rest = restUntil - performance.now();
   await (rest >= 1 ? sleep(rest) : nextTurn());
-  next = undefined;
+  const isShared = callers > 1;
+  [next, callers] = [undefined, 0];
   return whenDescriptorsAllow(() => {
     const began = performance.now();
     const table = new ProcessTable();
     const now = performance.now();
-    restUntil = now + Math.min(REST_FACTOR * (now - began), LONGEST_REST_MS);
+    if (isShared) restUntil = now + Math.min(REST_FACTOR * (now - began), LONGEST_REST_MS);
     return table;
   });
 }
