@@ -159,7 +159,7 @@ describe("the daemon", () => {
     where.linear.intercept = () => undefined;
     await expect.poll(() => where.trace("agent")).toBe("\n");
     expect([
-      daemon.stderr.match(/could not read the tracker/g),
+      daemon.stderr.match(/event=warning.*could not read the tracker/g),
       daemon.stderr.match(/cannot write the log/g),
     ]).toMatchObject([{ length: 1 }, { length: 1 }]);
   });
