@@ -221,7 +221,12 @@ export class Journal {
     const sql = `DELETE FROM events WHERE transcript AND at < ? AND seq < (SELECT max(seq) FROM events)
       AND type IN (SELECT value FROM json_each(?))`;
     const types = eventTypesWhere(({ stored }) => stored === "transcript");
-    this.#database.run(sql, now - TRANSCRIPT_DAYS * DAY_MS, JSON.stringify(types));
+    const before = now - TRANSCRIPT_DAYS * DAY_MS;
+    this.#database.run(sql, before, JSON.stringify(types));
+    // A command keeps its exit status and its stderr. Its stdout is also in the event that ends its step or check.
+    const withoutStdout = `UPDATE events SET transcript = 0, json = json_set(json, '$.stdout', '')
+      WHERE transcript AND at < ? AND type = 'command_finished'`;
+    this.#database.run(withoutStdout, before);
   }
 
   #insert({ issue, event, at }: PendingEvent): Row {
@@ -234,7 +239,8 @@ export class Journal {
       ...event,
     });
     const sql = "INSERT INTO events (at, issue_id, type, transcript, json) VALUES (?, ?, ?, ?, ?)";
-    const seq = this.#database.run(sql, at, issue_id, type, Number(EVENTS[type].stored === "transcript"), json);
+    const expires = EVENTS[type].stored === "transcript" || type === "command_finished";
+    const seq = this.#database.run(sql, at, issue_id, type, Number(expires), json);
     if (event.type === "spent") this.#addSpend(event, at);
     return { seq, json };
   }

@@ -208,3 +208,13 @@ test("a record has each step's latest output, from whichever process, and a list
     expect(record.progress.steps).toEqual(results);
   expect(listed(journal.records()).progress.steps).toEqual(results.map(({ name, status }) => ({ name, status })));
 });
+
+test("of a command's end, only the second copy of its stdout expires", () => {
+  const { journal } = opened();
+  const ended = { type: "command_finished", step: "a", exit_code: 3, stdout: "Out", stderr: "Error" };
+  journal.append(ISSUE, ended);
+  journal.expireTranscripts();
+  expect(journal.eventsAfter(0)).toMatchObject([ended]);
+  journal.expireTranscripts(Number.MAX_SAFE_INTEGER);
+  expect(journal.eventsAfter(0)).toMatchObject([{ ...ended, stdout: "" }]);
+});

@@ -43,7 +43,7 @@ export const RUN_ROWS = {
   hook_finished: { from: "run_report", stored: "batched", shown: ["log", "timeline"], triggers: [], apply: null },
   step_started: { from: "run", stored: "batched", shown: ["log", "timeline"], triggers: [], apply: null },
   file_checked: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
-  command_finished: { from: "run_report", stored: "transcript", shown: [], triggers: [], apply: null },
+  command_finished: { from: "run_report", stored: "batched", shown: [], triggers: [], apply: null },
   session_saved: {
     from: "run",
     stored: "batched",
