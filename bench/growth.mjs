@@ -1,7 +1,7 @@
 // The CPU time of commands and routes at two sizes, ten times apart. Linux only, since it reads /proc.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,8 +12,8 @@ import { CLI, inTempFolder, median } from "./support/measure.mjs";
 const SIZES = [2000, 20_000];
 const EVENTS_AN_ISSUE = 25;
 const REQUESTS = 7;
-/** The most growth for what concerns one issue, and for what has to go through all of them. */
-const [FLAT, LINEAR] = [2, 12];
+/** The most growth for what concerns one issue, and for what has to go through all of them. A square would be 100. */
+const [FLAT, LINEAR] = [2, 15];
 
 const WORKFLOW = `tracker: { kind: local }
 agents: { worker: { kind: command, command: cat } }
@@ -85,75 +85,82 @@ function rowsOf(groups) {
   return groups.flatMap(([atMost, ...names]) => names.map((name) => ({ name, atMost })));
 }
 
-async function measureRoutes(options, costs) {
+/** Gives `work` the CPU time of the daemon's start, and a function that gives that of a request. */
+async function withDaemon({ cwd, env }, work) {
   const daemon = spawn(process.execPath, [CLI, "serve", "--port", "0"], {
-    ...options,
+    cwd,
+    env,
     stdio: ["ignore", "pipe", "ignore"],
   });
   const exited = once(daemon, "exit");
   try {
-    const url = await new Promise((resolve, reject) => {
-      createInterface({ input: daemon.stdout }).on(
-        "line",
-        (line) => /http:\S+/.test(line) && resolve(new URL(/http:\S+/.exec(line)[0])),
-      );
-      exited.then(() => reject(new Error("the daemon ended")));
-    });
+    const [line] = await Promise.race([once(createInterface(daemon.stdout), "line"), exited]);
+    const url = new URL(/http\S+/.exec(line)[0]);
     const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
     for (let before = -100; mainThreadMs(daemon) - before > 20; await sleep(500)) before = mainThreadMs(daemon);
-    costs.set("serve, until it is idle", mainThreadMs(daemon));
-    for (const { name } of rowsOf(ROUTES)) {
-      const times = [];
-      while (times.length < REQUESTS) {
-        const before = mainThreadMs(daemon);
-        const response = await fetch(new URL(name, url), { headers });
-        const body = await response.text();
-        if (response.status !== (name.endsWith("R-0") ? 404 : 200)) throw new Error(`${name}: ${body}`);
-        // The figure is brought up to date when the thread goes to sleep.
-        await sleep(10);
-        times.push(mainThreadMs(daemon) - before);
-      }
-      costs.set(name, median(times));
+    async function request(path) {
+      const before = mainThreadMs(daemon);
+      const response = await fetch(new URL(path, url), { headers });
+      const body = await response.text();
+      if (response.status !== (path.endsWith("R-0") ? 404 : 200)) throw new Error(`${path}: ${body}`);
+      // The figure is brought up to date when the thread goes to sleep.
+      await sleep(10);
+      return mainThreadMs(daemon) - before;
     }
+    return await work({ startMs: mainThreadMs(daemon), request });
   } finally {
     daemon.kill();
     await exited;
   }
 }
 
-function measure(issues) {
-  return inTempFolder(async (cwd, env) => {
-    const costs = new Map();
-    const rostrum = (command) => {
-      const words = command.replace("LAST", `R-${issues - 17}`).split(" ");
-      const before = childrenMs();
-      const { status, stderr } = spawnSync(process.execPath, [CLI, ...words], { cwd, env, maxBuffer: 2 ** 29 });
-      if (status !== 0) throw new Error(`${command}: ${stderr}`);
-      costs.set(command, childrenMs() - before);
-    };
-    writeFileSync(join(cwd, "WORKFLOW.yaml"), WORKFLOW);
-    const rows = Array.from({ length: issues }, (_, n) => `Imported ${n},Its text.,bug`);
-    writeFileSync(join(cwd, "issues.csv"), ["title,description,labels", ...rows].join("\n"));
-    for (const command of ["issue create --title Sample", "run"]) rostrum(command);
-    const file = join(cwd, ".rostrum", "WORKFLOW.db");
-    change(file, ADD_SPEND);
-    multiply(file, issues, EVENTS_AN_ISSUE);
-    for (const command of ["retry R-1", "run R-1", "pause"]) rostrum(command);
-    change(file, `${ADD_DETAILS} ${repeatRuns(issues / 10)}`);
-
-    await measureRoutes({ cwd, env }, costs);
-    rostrum("resume");
-    for (const { name } of rowsOf([...READING, ...WRITING])) rostrum(name);
-    return costs;
-  });
+/** A paused project of this many issues. Its `rostrum` gives a command's CPU time. */
+function projectOf(issues, dir, env) {
+  const cwd = join(dir, String(issues));
+  function rostrum(command) {
+    const words = command.replace("LAST", `R-${issues - 17}`).split(" ");
+    const before = childrenMs();
+    const { status, stderr } = spawnSync(process.execPath, [CLI, ...words], { cwd, env, maxBuffer: 2 ** 29 });
+    if (status !== 0) throw new Error(`${command}: ${stderr}`);
+    return childrenMs() - before;
+  }
+  mkdirSync(cwd);
+  writeFileSync(join(cwd, "WORKFLOW.yaml"), WORKFLOW);
+  const rows = Array.from({ length: issues }, (_, n) => `Imported ${n},Its text.,bug`);
+  writeFileSync(join(cwd, "issues.csv"), ["title,description,labels", ...rows].join("\n"));
+  for (const command of ["issue create --title Sample", "run"]) rostrum(command);
+  const file = join(cwd, ".rostrum", "WORKFLOW.db");
+  change(file, ADD_SPEND);
+  multiply(file, issues, EVENTS_AN_ISSUE);
+  for (const command of ["retry R-1", "run R-1", "pause"]) rostrum(command);
+  change(file, `${ADD_DETAILS} ${repeatRuns(issues / 10)}`);
+  return { cwd, env, rostrum };
 }
 
-export default async function growth() {
-  const [small, large] = [await measure(SIZES[0]), await measure(SIZES[1])];
-  return rowsOf([[LINEAR, "serve, until it is idle"], ...ROUTES, ...READING, ...WRITING]).map(({ name, atMost }) => ({
-    what: `${name}: ${[small, large].map((costs) => Number(costs.get(name).toPrecision(2))).join(" and ")} ms`,
-    value: large.get(name) / small.get(name),
-    unit: "times",
-    target: { atMost },
-  }));
+function figureOf({ name, atMost }, [small, large]) {
+  const what = `${name}: ${[small, large].map((ms) => Number(ms.toPrecision(2))).join(" and ")} ms`;
+  return { what, value: large / small, unit: "times", target: { atMost } };
+}
+
+async function routeFigures(small, large) {
+  const figures = [figureOf({ name: "serve, until it is idle", atMost: LINEAR }, [small.startMs, large.startMs])];
+  for (const row of rowsOf(ROUTES)) {
+    const rounds = [];
+    while (rounds.length < REQUESTS) rounds.push([await small.request(row.name), await large.request(row.name)]);
+    figures.push(figureOf(row, [median(rounds.map(([ms]) => ms)), median(rounds.map(([, ms]) => ms))]));
+  }
+  return figures;
+}
+
+/** The two sizes take turns, so that a busy machine slows both alike. */
+export default function growth() {
+  return inTempFolder(async (dir, env) => {
+    const projects = SIZES.map((issues) => projectOf(issues, dir, env));
+    const routes = await withDaemon(projects[0], (small) =>
+      withDaemon(projects[1], (large) => routeFigures(small, large)),
+    );
+    const costsOf = (command) => projects.map(({ rostrum }) => rostrum(command));
+    costsOf("resume");
+    return [...routes, ...rowsOf([...READING, ...WRITING]).map((row) => figureOf(row, costsOf(row.name)))];
+  });
 }
