@@ -6,8 +6,8 @@ import { codeOf } from "../model/error.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
 import { type Address, type Namespaces, openNamespaces, sandboxError } from "../process/namespaces.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
+import { deleteFolder } from "../workspace/folders.ts";
 import { sandboxHome } from "../workspace/paths.ts";
-import { deleteFolder } from "../workspace/remove.ts";
 import { sandboxEnv } from "./environment.ts";
 import { Gateway, type RelayTarget } from "./gateway.ts";
 import { entryFor, type HostRule, isLoopbackHost, parseHostRule } from "./hosts.ts";
@@ -67,9 +67,9 @@ export class Sandbox {
   /** Rejects with a `WorkspaceError` that says why, and leaves nothing behind, if it cannot start. */
   static async start(options: SandboxOptions): Promise<Sandbox> {
     const { env, root } = options.config;
-    const runDir = await makeRunFolder(root);
+    const runDir = await makeRunFolder(root, env);
     const namespaces = await openNamespaces(sandboxEnv(env, "")).catch(async (error: unknown) => {
-      await deleteFolder(runDir);
+      await deleteFolder(runDir, env);
       throw error;
     });
     const sandbox = new Sandbox(options, namespaces, runDir);
@@ -115,7 +115,7 @@ export class Sandbox {
     this.#gateway.close();
     await this.#namespaces.close();
     // What cannot be deleted must not fail the run. A later Rostrum tries again.
-    await deleteFolder(this.#sources.runDir).catch(() => {});
+    await deleteFolder(this.#sources.runDir, this.#sources.config.env).catch(() => {});
   }
 
   /** The result gives bubblewrap's options. It is called just before each command, since it prepares the mount points. */
@@ -197,12 +197,12 @@ function inside({ host, port }: Address): Address {
 }
 
 /** Each is named after its process, so that those which a killed Rostrum left can be told and deleted. */
-async function makeRunFolder(root: string): Promise<string> {
+async function makeRunFolder(root: string, env: Env): Promise<string> {
   const parent = join(root, "~sandboxes");
   mkdirSync(parent, { recursive: true, mode: 0o700 });
   for (const name of readdirSync(parent)) {
     const prefix = folderPrefix(Number.parseInt(name, 10));
-    if (prefix === undefined || !name.startsWith(prefix)) await deleteFolder(join(parent, name)).catch(() => {});
+    if (prefix === undefined || !name.startsWith(prefix)) await deleteFolder(join(parent, name), env).catch(() => {});
   }
   return mkdtempSync(join(parent, folderPrefix(process.pid) ?? `${process.pid}-`));
 }

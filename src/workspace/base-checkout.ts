@@ -11,6 +11,7 @@ import { checkoutOf, repositoryOf, type WorkspaceConfig } from "./config.ts";
 import { commitOf, commonDir, type Delta, isAncestor, pathsBetween } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { withPaths } from "./leftover-files.ts";
+import { foldersOf } from "./paths.ts";
 import { clearWorktreeLocks, statOf } from "./stale-locks.ts";
 import { checkoutsWith, gitDirsIn, readLine, worktreeOf } from "./worktree.ts";
 
@@ -69,7 +70,9 @@ export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise
   const entries = await entriesOf(checkout, delta);
   const touched = new Set(entries.map(({ path }) => path));
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
-  const edited = (await gitList(checkout, status)).map((entry) => entry.slice(3)).filter((path) => touched.has(path));
+  const edited = new Set(
+    (await gitList(checkout, status)).map((entry) => entry.slice(3)).filter((path) => touched.has(path)),
+  );
 
   const deleted = new Map(entries.flatMap(({ path, after }) => (after === null ? [[path.toLowerCase(), path]] : [])));
   // Where the file system ignores case, a file that is renamed to another case seems to be there already.
@@ -82,10 +85,10 @@ export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise
     if (after === null || (before !== null && before !== GITLINK) || before === after) continue;
     const notFolder = foldersOf(path).find((folder) => statOf(join(cwd, folder))?.isDirectory() === false);
     for (const found of notFolder === undefined ? filesAt(cwd, path) : [notFolder])
-      if (!goes(found) && !edited.includes(found)) untracked.add(found);
+      if (!goes(found) && !edited.has(found)) untracked.add(found);
   }
   const problems = [
-    edited.length > 0 && `uncommitted changes to ${listed(edited)} (commit or stash them)`,
+    edited.size > 0 && `uncommitted changes to ${listed([...edited])} (commit or stash them)`,
     untracked.size > 0 && `${listed([...untracked])}, which git does not track (move that away)`,
   ].filter(Boolean);
   return problems.length > 0 ? `in ${cwd} the merge would overwrite ${problems.join(", and ")}` : undefined;
@@ -189,11 +192,6 @@ function removeFile(cwd: string, path: string): void {
   if (end < 0 && statOf(join(cwd, path))?.isDirectory() === false) rmSync(join(cwd, path));
   for (const folder of (end < 0 ? folders : folders.slice(0, end)).reverse())
     if (readdirSync(folder).length === 0) rmdirSync(folder);
-}
-
-/** The folders that lead to a path, the outermost first. */
-function foldersOf(path: string): string[] {
-  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
 /** The file at a path, or all the files below it. */

@@ -26,6 +26,7 @@ import {
   inspectWork,
   pathsCommittedHere,
   pathsTouchedBy,
+  type Reflogs,
   reflogsOf,
   type Staged,
   undoesMerge,
@@ -132,8 +133,8 @@ export async function recordRunEnded(worktree: Worktree): Promise<void> {
 }
 
 /** Notes that the files stand on this commit, and that all before it is accounted for. */
-export async function recordSound(worktree: Worktree, commit: string): Promise<void> {
-  const { headLog, branchLog } = await reflogsOf(worktree);
+export async function recordSound(worktree: Worktree, commit: string, reflogs?: Reflogs): Promise<void> {
+  const { headLog, branchLog } = reflogs ?? (await reflogsOf(worktree));
   // The branch may have been moved again just now, and that is for next time.
   const later = Math.max(
     0,
@@ -218,14 +219,14 @@ async function restoreBranch(worktree: Worktree): Promise<string> {
 
 /** Between steps, whatever was done to the branch was meant. The files follow it, and what it lost is kept. */
 async function followBranch(worktree: Worktree, tip: string, leftovers: RepairedCheckout["leftovers"]): Promise<void> {
-  const history = await inspectHistory(worktree, tip);
+  const reflogs = await reflogsOf(worktree);
+  const history = await inspectHistory(worktree, tip, reflogs);
   await keepLostCommits(worktree, tip, history);
-  if (history.outsideMoves.length > 0) {
-    await followSubmodules(worktree, history, await changesIn(worktree));
-    const { tree } = await stageWork(worktree, leftovers);
-    const merged = await applyDeltas(worktree, tree, history.outsideMoves);
-    await takeInOutsideMoves(worktree, { tip, tree, merged, history, leftovers });
-  }
+  if (history.outsideMoves.length === 0) return recordSound(worktree, tip, reflogs);
+  await followSubmodules(worktree, history, await changesIn(worktree));
+  const { tree } = await stageWork(worktree, leftovers);
+  const merged = await applyDeltas(worktree, tree, history.outsideMoves);
+  await takeInOutsideMoves(worktree, { tip, tree, merged, history, leftovers });
   await recordSound(worktree, tip);
 }
 

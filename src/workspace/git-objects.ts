@@ -1,13 +1,31 @@
 // Commits, trees and refs. Nothing here touches a checkout's files or index.
+import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { askGit, type GitContext, git, gitLines, gitList } from "../process/git.ts";
+import { dirname, join, resolve } from "node:path";
+import { askGit, checkoutAround, type GitContext, git, gitLines, gitList } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { clearRefLocks } from "./stale-locks.ts";
+import { clearRefLocks, statOf } from "./stale-locks.ts";
+import { gitDirNamedIn } from "./trust.ts";
 
-/** The git folder that all of a repository's worktrees share. */
+const MOST_COMMON_DIRS_KEPT = 10_000;
+const commonDirs = new Map<string, string>();
+
+/**
+ * The git folder that all of a repository's worktrees share. A run needs it dozens of times, so git is asked again only
+ * when the checkout's `.git` is another than it was.
+ */
 export async function commonDir(context: GitContext): Promise<string> {
-  return resolve(context.cwd, await git(context, ["rev-parse", "--git-common-dir"]));
+  const { cwd, guard } = context;
+  const dotGit = guard?.repository?.gitDir ?? join(checkoutAround(cwd) ?? cwd, ".git");
+  const stats = statOf(dotGit);
+  // A `.git` file names the git folder, and may be written anew.
+  const key = JSON.stringify([cwd, dotGit, stats?.ino, stats?.isFile() && gitDirNamedIn(dirname(dotGit))]);
+  const known = commonDirs.get(key);
+  if (known !== undefined && existsSync(known)) return known;
+  const found = resolve(cwd, await git(context, ["rev-parse", "--git-common-dir"]));
+  if (commonDirs.size >= MOST_COMMON_DIRS_KEPT) commonDirs.clear();
+  if (stats && !stats.isSymbolicLink()) commonDirs.set(key, found);
+  return found;
 }
 
 /** Null if the revision names no commit. */

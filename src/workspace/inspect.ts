@@ -58,7 +58,12 @@ export async function reflogOf(context: GitContext, ref: string): Promise<LogEnt
   return [...(log ?? "").matchAll(/^(\w+) ?(.*)/gm)].map(([, commit = "", message = ""]) => ({ commit, message }));
 }
 
-export async function reflogsOf(worktree: Worktree): Promise<{ headLog: LogEntry[]; branchLog: LogEntry[] }> {
+export interface Reflogs {
+  readonly headLog: LogEntry[];
+  readonly branchLog: LogEntry[];
+}
+
+export async function reflogsOf(worktree: Worktree): Promise<Reflogs> {
   const [headLog, branchLog] = await Promise.all([
     reflogOf(worktree, "HEAD"),
     reflogOf(worktree, `refs/heads/${worktree.branch}`),
@@ -66,9 +71,9 @@ export async function reflogsOf(worktree: Worktree): Promise<{ headLog: LogEntry
   return { headLog, branchLog };
 }
 
-export async function inspectHistory(worktree: Worktree, tip: string): Promise<History> {
+export async function inspectHistory(worktree: Worktree, tip: string, reflogs?: Reflogs): Promise<History> {
   const { sound, inherited } = readState(worktree);
-  return readHistory({ ...(await reflogsOf(worktree)), tip }, sound, inherited);
+  return readHistory({ ...(reflogs ?? (await reflogsOf(worktree))), tip }, sound, inherited);
 }
 
 /** The commit that the files stand on. `HEAD` is ahead of it when the branch has been moved from outside. */
@@ -104,9 +109,10 @@ export async function droppedTips(context: GitContext, tip: string, history: His
 export async function pathsCommittedHere(context: GitContext, tip: string, history: History): Promise<Set<string>> {
   if (history.madeHere.length === 0) return new Set();
   const onBranch = await gitLines(context, ["rev-list", tip, `^${history.since}`]);
+  const madeHere = new Set(history.madeHere);
   return pathsTouchedBy(
     context,
-    onBranch.filter((commit) => history.madeHere.includes(commit)),
+    onBranch.filter((commit) => madeHere.has(commit)),
   );
 }
 

@@ -55,7 +55,7 @@ export async function endCommand(worktree: Worktree): Promise<void> {
   for (const { path, kind, staged, tracked } of changes) {
     const earlier = known.get(path);
     if (before.get(path) === WORK || earlier?.source === "copy" || kind === "ignored_folder") continue;
-    const isNew = before.get(path) !== (await checksumOf(worktree, path));
+    const isNew = !before.has(path) || before.get(path) !== (await checksumOf(worktree, path));
     const left = {
       path,
       source: isNew ? command.source : (earlier?.source ?? command.source),
@@ -92,9 +92,9 @@ export async function leftoversIn(worktree: Worktree): Promise<Map<string, Lefto
   const { leftovers, ignored } = readState(worktree);
   const untouched = new Map<string, Leftover>();
   for (const leftover of leftovers) {
-    const now = await fingerprintOf(worktree, leftover);
+    const now = leftover.source === "copy" ? leftover.checksum : await fingerprintOf(worktree, leftover);
     // One that was deleted may have been committed first.
-    const stays = leftover.source === "copy" || now === leftover.checksum || (now === "missing" && !leftover.tracked);
+    const stays = now === leftover.checksum || (now === "missing" && !leftover.tracked);
     if (stays) untouched.set(leftover.path, leftover);
   }
   const pathspecs = ignored.folders.map((folder) => `:(literal)${folder}`);

@@ -49,6 +49,11 @@ export function savedPath(path: string): string {
   return join(savedFolder(path), `${basename(path)}-${new Date().toISOString().replace(/\D/g, "")}`);
 }
 
+/** The folders that lead to a path, the outermost first. */
+export function foldersOf(path: string): string[] {
+  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+}
+
 /** The absolute folder that `workspace.root` names, or the store's own one if it is not set. */
 export function workspaceRoot(written: string | null, workflowDir: string, storeId: string, env: Env): string {
   const home = env.HOME || homedir();

@@ -10,20 +10,20 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { chmod, readdir, rm } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { codeOf, WorkspaceError } from "../model/error.ts";
+import { WorkspaceError } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { listed } from "../model/text.ts";
-import { askGit, type GitContext, git, isCheckout } from "../process/git.ts";
+import { askGit, type GitContext, git } from "../process/git.ts";
 import { commitWork } from "./commit-work.ts";
 import type { Warn, WorkspaceConfig } from "./config.ts";
+import { deleteFolder, repositoriesIn } from "./folders.ts";
 import { commitOf } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { leftoversIn, saveFiles } from "./leftover-files.ts";
 import { otherOwnerOf } from "./owners.ts";
 import { ownerMark, removalPath, repositoryMark, sandboxHome, savedPath, unreadyMark, workspaceKey } from "./paths.ts";
-import { statOf } from "./stale-locks.ts";
 import { changesIn, checksumOf } from "./status.ts";
 import { folderRepository, gitDirNamedIn, gitlinksOf, innerCheckout } from "./trust.ts";
 import { releaseBranch } from "./unchecked-commits.ts";
@@ -44,7 +44,7 @@ export async function removeWorkspace(
   const saved =
     isRealFolder(path) && !existsSync(unreadyMark(path)) ? await save(config, workspace, onlyCopy, warn) : null;
   await deleteWorkspace(config, workspace, warn);
-  await deleteFolder(sandboxHome(path));
+  await deleteFolder(sandboxHome(path), config.env);
   for (const mark of [unreadyMark(path), repositoryMark(path), ownerMark(path)]) rmSync(mark, { force: true });
   return saved;
 }
@@ -53,7 +53,7 @@ export async function removeWorkspace(
 export async function deleteWorkspace(config: WorkspaceConfig, workspace: WorkspaceRef, warn: Warn): Promise<void> {
   const { path, mode } = workspace;
   const renamed = removalPath(path);
-  await deleteFolder(renamed);
+  await deleteFolder(renamed, config.env);
   // `rm` follows no link inside the folder; `isRealFolder` sees to those on the way to it.
   if (isRealFolder(path)) renameSync(path, renamed);
   if (mode === "worktree" && !existsSync(path)) {
@@ -63,7 +63,7 @@ export async function deleteWorkspace(config: WorkspaceConfig, workspace: Worksp
     }
     await forgetWorktree(config, path);
   }
-  await deleteFolder(renamed);
+  await deleteFolder(renamed, config.env);
 }
 
 export function isRealFolder(path: string): boolean {
@@ -94,7 +94,7 @@ async function save(
       warn(`the workspace has work that exists nowhere else, so it is moved to ${target}`);
       await releaseBranch(config, workspace, warn);
     });
-  const repositories = await repositoriesIn(path).catch(() => undefined);
+  const repositories = await repositoriesIn(path, config.env);
   if (repositories === undefined) return whole();
   const usable = config.sandbox && (await checkoutsIn(await ownRepository(config, workspace, warn)));
   for (const cwd of repositories.filter((dir) => dir !== path || branch === null)) {
@@ -154,16 +154,6 @@ async function saveLeftovers(worktree: Worktree): Promise<void> {
   await saveFiles(worktree, paths, `files that were never committed (${listed(paths)})`);
 }
 
-/** Every checkout in a folder, at any depth, the outermost first. It rejects if a folder cannot be read. */
-async function repositoriesIn(dir: string): Promise<string[]> {
-  const entries = await readdir(dir, { withFileTypes: true });
-  const found = entries.some(({ name }) => name === ".git") && isCheckout(dir) ? [dir] : [];
-  for (const entry of entries) {
-    if (entry.isDirectory() && entry.name !== ".git") found.push(...(await repositoriesIn(join(dir, entry.name))));
-  }
-  return found;
-}
-
 /** Uncommitted, stashed or unpushed. When git cannot say, there may be some. */
 async function hasUnsavedWork(context: GitContext): Promise<boolean> {
   const changes = await changesIn(context).catch(() => undefined);
@@ -217,7 +207,7 @@ export async function moveToSaved(
   await beforeMove(target);
   const repositories =
     worktree && !config.sandbox
-      ? await repositoriesIn(path).catch(() => [path])
+      ? ((await repositoriesIn(path, config.env)) ?? [path])
       : (await checkoutsIn(worktree)).map(({ cwd }) => cwd);
   const linked = repositories.flatMap((dir) => {
     const gitDir = gitDirNamedIn(dir);
@@ -239,24 +229,4 @@ export async function moveToSaved(
       ]);
   }
   return target;
-}
-
-export async function deleteFolder(dir: string): Promise<void> {
-  if (!statOf(dir)) return;
-  const remove = (): Promise<void> => rm(dir, { recursive: true, force: true, maxRetries: 3 });
-  await remove().catch(async (error: unknown) => {
-    // Go's module cache, for one, is made of read-only folders.
-    if (codeOf(error) !== "EACCES" && codeOf(error) !== "EPERM") throw error;
-    await makeWritable(dir);
-    await remove();
-  });
-}
-
-/** The `rm` that failed may still be deleting other parts, so folders can vanish on the way. */
-async function makeWritable(dir: string): Promise<void> {
-  if (!statOf(dir)?.isDirectory()) return;
-  await chmod(dir, 0o700).catch(() => {});
-  for (const entry of await readdir(dir, { withFileTypes: true }).catch(() => [])) {
-    if (entry.isDirectory()) await makeWritable(join(dir, entry.name));
-  }
 }

@@ -9,6 +9,7 @@ import { findConflicts, openConflicts, unmergedIn } from "./conflicts.ts";
 import { commitOf, deltaSince, isAncestor, pathsBetween, updateRefs } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { isRegenerated, leftoversIn, saveFiles, withPaths } from "./leftover-files.ts";
+import { foldersOf } from "./paths.ts";
 import { abandonMerge, mergedCleanly, pendingMerge, settleMerge, treeOfFiles } from "./pending-merge.ts";
 import { changesIn } from "./status.ts";
 import { followSubmodules, setUpSubmodules } from "./submodules.ts";
@@ -79,8 +80,9 @@ async function merge(worktree: Worktree, commit: string): Promise<string[]> {
 /** Saves the leftovers that the merge may write to. They stop being leftovers, or the base's versions would be left out. */
 async function clearLeftovers(worktree: Worktree, from: string, commit: string): Promise<void> {
   const incoming = await pathsBetween(worktree, (await deltaSince(worktree, from, commit)).from, commit);
+  const [files, folders] = [new Set(incoming), new Set(incoming.flatMap(foldersOf))];
   const collides = (path: string): boolean =>
-    incoming.some((other) => other === path || other.startsWith(`${path}/`) || path.startsWith(`${other}/`));
+    files.has(path) || folders.has(path) || foldersOf(path).some((folder) => files.has(folder));
   const inTheWay = [...(await leftoversIn(worktree)).values()].filter(
     // The base's change to a file that the branch has renamed arrives under the new name.
     (leftover) => collides(leftover.path) || isRegenerated(leftover),
@@ -90,5 +92,6 @@ async function clearLeftovers(worktree: Worktree, from: string, commit: string):
   const tracked = inTheWay.filter((leftover) => leftover.tracked).map(({ path }) => path);
   await saveFiles(worktree, paths, `the base is being merged, so the workspace's own versions of ${listed(paths)}`);
   await withPaths(worktree, ["checkout", "--quiet"], tracked);
-  updateState(worktree, { leftovers: readState(worktree).leftovers.filter(({ path }) => !paths.includes(path)) });
+  const saved = new Set(paths);
+  updateState(worktree, { leftovers: readState(worktree).leftovers.filter(({ path }) => !saved.has(path)) });
 }

@@ -71,5 +71,6 @@ async function wasMadeHere(worktree: Worktree, entry: LogEntry): Promise<boolean
 }
 
 function without(entries: readonly LogEntry[], others: readonly LogEntry[]): LogEntry[] {
-  return entries.filter(({ commit }) => !others.some((other) => other.commit === commit));
+  const commits = new Set(others.map(({ commit }) => commit));
+  return entries.filter(({ commit }) => !commits.has(commit));
 }

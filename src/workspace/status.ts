@@ -2,8 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
-import { lstat, readdir } from "node:fs/promises";
+import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setImmediate as nextTask } from "node:timers/promises";
 import { askGit, type GitContext, gitList, isCheckout, tryGit } from "../process/git.ts";
 import { atPath, readPlainFile } from "../process/safe-files.ts";
 import { statOf } from "./stale-locks.ts";
@@ -99,6 +100,8 @@ function parseEntry(entry: string): Change[] {
 
 /** A value that changes when the contents at a path in the checkout do. */
 export async function checksumOf(context: GitContext, path: string): Promise<string> {
+  // Callers go through thousands of files, and a plain file is read without waiting.
+  await nextTask();
   const full = join(context.cwd, path);
   const stats = atPath(context.cwd, path, statOf);
   if (stats === undefined) return "missing";
@@ -121,7 +124,8 @@ export async function checksumOfFolder(dir: string): Promise<string> {
   const hash = createHash("sha256");
   // A running command can remove a file between the listing and the look at it.
   for (const name of (await readdir(dir).catch(() => [])).filter((entry) => !NOT_WORK.includes(entry)).sort()) {
-    const stats = await lstat(join(dir, name)).catch(() => undefined);
+    await nextTask();
+    const stats = statOf(join(dir, name));
     const contents = stats?.isDirectory() ? await checksumOfFolder(join(dir, name)) : [stats?.size, stats?.ctimeMs];
     hash.update(`${name}\0${contents}\0`);
   }

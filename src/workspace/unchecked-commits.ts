@@ -87,10 +87,11 @@ export async function inheritUnchecked(worktree: Worktree, tip: string): Promise
   const stillThere = await Promise.all(theirs.map((commit) => reaches(tip, commit)));
   const required = [...(tip === left ? [] : [tip]), ...theirs.filter((_commit, index) => stillThere[index])];
   const fresh = readState(worktree).leftovers;
+  const freshPaths = new Set(fresh.map(({ path }) => path));
   await recordStash(worktree);
   updateState(worktree, {
     inherited: { since, madeHere, theirs: required },
-    leftovers: [...fresh, ...leftovers.filter(({ path }) => !fresh.some((other) => other.path === path))],
+    leftovers: [...fresh, ...leftovers.filter(({ path }) => !freshPaths.has(path))],
     stepOpen: true,
     tipAtRest: tip,
   });

@@ -11,7 +11,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { oneAtATime } from "../model/async.ts";
 import { WorkspaceError } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
@@ -115,7 +115,11 @@ export async function repairWorktree(
 
 /** The git folder that the repository keeps for a worktree at this path, whether or not the worktree is there. */
 export async function gitDirOf(config: WorkspaceConfig, path: string): Promise<string | undefined> {
-  return gitDirsIn(await commonDir(repositoryOf(config))).find((gitDir) => worktreeOf(gitDir) === path);
+  const common = await commonDir(repositoryOf(config));
+  const isIts = (gitDir: string): boolean => worktreeOf(gitDir) === path;
+  // Git names it after the worktree's folder if it can, which saves reading all the others.
+  const usual = join(common, "worktrees", basename(path));
+  return isIts(usual) ? usual : gitDirsIn(common).find(isIts);
 }
 
 /** For a folder that is already gone. Unlike `git worktree prune`, it leaves the user's own worktrees alone. */

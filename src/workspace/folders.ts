@@ -1,0 +1,51 @@
+// Work on a whole tree of files. The system's programs do it, since in Node each file costs the daemon's own thread.
+import { lstatSync } from "node:fs";
+import { chmod, readdir, rm } from "node:fs/promises";
+import { delimiter, dirname, join } from "node:path";
+import { type CommandResult, runCommand } from "../process/command.ts";
+import type { Env } from "../process/environment.ts";
+import { isCheckout } from "../process/git.ts";
+import { statOf } from "./stale-locks.ts";
+
+/** Every checkout in a folder, at any depth, through no link. Undefined if a part of the folder cannot be read. */
+export async function repositoriesIn(dir: string, env: Env): Promise<string[] | undefined> {
+  const { failure, stdout } = await runSystemProgram("find", [dir, "-name", ".git", "-prune", "-print0"], env);
+  if (failure !== null) return undefined;
+  const found = stdout.split("\0").slice(0, -1);
+  try {
+    // A name that is not UTF-8 cannot be reached from here, and must not pass for a folder without a repository.
+    for (const path of found) lstatSync(path);
+    return found.map((path) => dirname(path)).filter(isCheckout);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Deletes all that is at a full path, read-only folders too. It follows no link there or below. */
+export async function deleteFolder(dir: string, env: Env): Promise<void> {
+  if (!statOf(dir)) return;
+  const deleteQuickly = (): Promise<unknown> => runSystemProgram("rm", ["-rf", "--", dir], env).catch(() => {});
+  await deleteQuickly();
+  if (!statOf(dir)) return;
+  // Go's module cache, for one, is made of read-only folders.
+  await makeWritable(dir);
+  await deleteQuickly();
+  // This waits for a process that is still writing there, and says why if something cannot be deleted.
+  await rm(dir, { recursive: true, force: true, maxRetries: 3 });
+}
+
+/** Files keep their modes, since one may be a hard link to a file elsewhere. */
+async function makeWritable(dir: string): Promise<void> {
+  if (!statOf(dir)?.isDirectory()) return;
+  await chmod(dir, 0o700).catch(() => {});
+  for (const entry of await readdir(dir, { withFileTypes: true }).catch(() => [])) {
+    if (entry.isDirectory()) await makeWritable(join(dir, entry.name));
+  }
+}
+
+/** The system's folders come first, since `PATH` may name one that an agent can write. */
+function runSystemProgram(program: string, args: readonly string[], env: Env): Promise<CommandResult> {
+  const PATH = ["/usr/bin", "/bin", env.PATH ?? []].flat().join(delimiter);
+  const launch = { program, args, cwd: "/", env: { ...env, PATH }, essential: true };
+  return runCommand(launch, { edgeBytes: Number.POSITIVE_INFINITY });
+}
