@@ -38,6 +38,8 @@ import { Refresher } from "./workflow-context.ts";
 
 /** How soon an event from another process, such as a steering command, is read from the store. */
 const CATCH_UP_MS = 200;
+/** Runs that start in one turn of the event loop share a fetch and a read of the tracker. */
+const STARTS_AT_ONCE = 10;
 
 export interface CoordinatorOptions {
   readonly context: WorkflowContext;
@@ -209,13 +211,15 @@ export class Coordinator {
     if (drained) return this.#over.abort();
     this.#later = setTimeout(() => this.#feed(), Math.min(wakeAt - now, MAX_TIMER_MS));
     for (const decision of decisions) if (!this.#over.signal.aborted) this.#perform(decision, now);
-    this.#startNextRun();
+    this.#startNextRuns();
   }
 
-  /** One for each turn of the event loop, so that the API, signals and steering are heard between starts. */
-  #startNextRun(): void {
-    const next = this.#starts.take();
-    if (next) this.#task(next.issue, () => this.#run(next.issue, next.standing));
+  /** The API, signals and steering are heard before the next few. */
+  #startNextRuns(): void {
+    for (let count = 0; count < STARTS_AT_ONCE && !this.#over.signal.aborted; count++) {
+      const next = this.#starts.take();
+      if (next) this.#task(next.issue, () => this.#run(next.issue, next.standing));
+    }
     if (!this.#starts.isEmpty) this.#feed();
   }
 

@@ -7,7 +7,7 @@ const LONGEST_WAIT_MS = 2000;
 
 /**
  * Runs that are decided and not yet started. Each start holds up the process for some milliseconds, so they are taken
- * one at a time. A decision that may no longer hold goes back to the scheduler, which alone knows the rules.
+ * a few at a time. A decision that may no longer hold goes back to the scheduler, which alone knows the rules.
  */
 export class StartQueue {
   /** By issue id, the oldest first. */

@@ -4,7 +4,7 @@ import { createServer, request } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { expect, onTestFinished, test } from "vitest";
 import { AccessControl } from "../../src/server/access.ts";
-import { createApp } from "../../src/server/routes.ts";
+import { createApp } from "../../src/server/routes/app.ts";
 import { Webhook } from "../../src/server/webhook.ts";
 import { symphony } from "../support/symphony.ts";
 import { served, worked } from "./daemon.ts";

@@ -14,7 +14,7 @@ const issue = (id, state = "Todo") => ({ id, identifier: id, title: id, state, u
 
 test("a stored issue has its labels from the local tracker, or else from its last run", () => {
   const { journal, dashboard, localIssues } = opened();
-  localIssues.save({ ...issue("R-1"), number: 1, labels: ["bug"] });
+  localIssues.save({ ...issue("R-1"), number: 1, labels: ["bug"], blocked_by: [] });
   for (const id of ["R-1", "E-1", "E-2"]) journal.append(issue(id), { type: "issue_saved", issue: issue(id) });
   for (const labels of [["old"], ["new"]])
     journal.append(issue("E-1"), { type: "issue_read", issue: { ...issue("E-1"), labels } });
