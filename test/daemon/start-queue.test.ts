@@ -10,9 +10,18 @@ import { markdown, project, script } from "../support/project.ts";
 
 const PAUSE = { cause: "person", agent: null, reason: "asked", until: null, interrupts: false };
 
-/** Works on three issues that are decided together, and calls `meanwhile` once the first has started. */
-function threeRuns(meanwhile, batch = null) {
-  const settings = { tracker: { kind: "local" }, workspace: { root: "../ws" }, agents: { worker: script("true") } };
+const ALL = Array.from({ length: 12 }, (_, index) => `R-${index + 1}`);
+const PATIENTLY = { timeout: 30_000 };
+const FIRST = ALL.slice(0, 10);
+
+/** Works on twelve issues that are decided together, and calls `meanwhile` once the first ten have started. */
+function twelveRuns(meanwhile, batch = null) {
+  const settings = {
+    tracker: { kind: "local" },
+    workspace: { root: "../ws" },
+    agent: { max_concurrent_agents: 12 },
+    agents: { worker: script("true") },
+  };
   const where = project({ "WORKFLOW.md": markdown(settings) }, { git: false });
   const store = openStore(join(where.base, "store.db"), () => {});
   const stop = new AbortController();
@@ -21,7 +30,7 @@ function threeRuns(meanwhile, batch = null) {
     if (type === "run_started" && runs.started.push(issue_id) === 1) queueMicrotask(() => meanwhile(runs));
   });
   const plan = async ({ tracker }) => {
-    runs.issues = ["One", "Two", "Three"].map((title) => tracker.create({ title, state: "Todo" }));
+    runs.issues = ALL.map((title) => tracker.create({ title, state: "Todo" }));
     return batch;
   };
   const service = new Service(store, where.env, async (_context, host) => localExecutor(host));
@@ -37,35 +46,34 @@ function threeRuns(meanwhile, batch = null) {
 }
 
 test("a pause holds back the runs that wait to start, until it ends", async () => {
-  const runs = threeRuns(({ store }) => store.journal.append(null, pausedEvent(PAUSE)));
-  await expect.poll(() => runs.started.length > 0 && runs.coordinator.state.tasks.size).toBe(0);
-  expect(runs.started).toEqual(["R-1"]);
+  const runs = twelveRuns(({ store }) => store.journal.append(null, pausedEvent(PAUSE)));
+  await expect.poll(() => runs.started.length > 0 && runs.coordinator.state.tasks.size, PATIENTLY).toBe(0);
+  expect(runs.started).toEqual(FIRST);
   runs.store.journal.append(null, { type: "resumed", cause: "person", agent: null });
-  await expect.poll(() => runs.started).toEqual(["R-1", "R-2", "R-3"]);
+  await expect.poll(() => runs.started, PATIENTLY).toEqual(ALL);
 });
 
 test("a batch still runs the issues that a short pause has held back", async () => {
   const pause = () => pausedEvent({ ...PAUSE, cause: "tracker", until: Date.now() + 50 });
-  const runs = threeRuns(({ store }) => store.journal.append(null, pause()), {
+  const runs = twelveRuns(({ store }) => store.journal.append(null, pause()), {
     id: "b",
     members: null,
-    tried: new Set(),
   });
   await runs.working;
-  expect(runs.started).toEqual(["R-1", "R-2", "R-3"]);
+  expect(runs.started).toEqual(ALL);
 });
 
 test("a shutdown starts none of the runs that wait", async () => {
-  const runs = threeRuns(({ stop }) => stop.abort());
+  const runs = twelveRuns(({ stop }) => stop.abort());
   await runs.working;
-  expect(runs.started).toEqual(["R-1"]);
+  expect(runs.started).toEqual(FIRST);
 });
 
 test("an issue that is stopped while it waits to start is not run", async () => {
   const standing = { kind: "stopped", reason: "a person stopped it", fingerprint: null, workflow_digest: "" };
-  const runs = threeRuns(({ store, issues }) => store.journal.append(issues[1], { type: "standing_set", standing }));
-  await expect.poll(() => runs.started.length > 0 && runs.coordinator.state.tasks.size).toBe(0);
-  expect(runs.started).toEqual(["R-1", "R-3"]);
+  const runs = twelveRuns(({ store, issues }) => store.journal.append(issues[10], { type: "standing_set", standing }));
+  await expect.poll(() => runs.started.length > 0 && runs.coordinator.state.tasks.size, PATIENTLY).toBe(0);
+  expect(runs.started).toEqual([...FIRST, "R-12"]);
 });
 
 test.each([
