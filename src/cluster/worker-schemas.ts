@@ -5,7 +5,7 @@ import type { EventOf } from "../model/event.ts";
 import { EVENTS, type RunEventType } from "../model/event-table.ts";
 import type { Blocker, Issue } from "../model/issue.ts";
 import type { Problem } from "../model/problem.ts";
-import type { WorkspaceRef } from "../model/record.ts";
+import { RUN_STATUSES, type WorkspaceRef } from "../model/record.ts";
 import type { Usage } from "../model/usage.ts";
 import type { Outcome } from "../runner/outcome.ts";
 import { type Call, type Method, type Params, ticketSchema } from "./protocol.ts";
@@ -21,17 +21,7 @@ const count = z.int().nonnegative();
 const jsonObject = z.record(text, z.json());
 const commitId = text.regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/, "expected a full commit id");
 
-const runStatus = z.enum([
-  "succeeded",
-  "skipped",
-  "failed",
-  "template_render_error",
-  "timed_out",
-  "stalled",
-  "canceled",
-  "parked",
-  "awaiting_approval",
-]);
+const runStatus = z.enum(RUN_STATUSES);
 
 const usage = z.object({
   input_tokens: nullableNumber,
