@@ -11,7 +11,7 @@ const [SMALL, LARGE] = [2000, 20_000];
 
 /** The daemon's CPU for each run, from its `from`th finished run to its `to`th. From 0, its start counts too. */
 async function cpuForEach(cwd, env, { from, to }) {
-  const child = spawn(process.execPath, [CLI, "serve", "--json"], { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
+  const child = spawn(process.execPath, [CLI, "serve", "--json"], { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
   const exited = once(child, "exit");
   let [finished, before, after] = [0, 0, undefined];
   for await (const line of createInterface({ input: child.stdout })) {

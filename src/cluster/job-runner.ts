@@ -179,7 +179,8 @@ export class JobRunner {
           : coordinator.call("queuedMessages", null, stopWaiting);
       },
       urgentMessages: async (known, signal) => {
-        if (known === null) await unlessAborted(this.#flush(false), signal);
+        // Until the coordinator hears that a message was sent, it would give that message again.
+        await unlessAborted(this.#flush(false), signal);
         const over = AbortSignal.any([stopWaiting, signal]);
         return unlessAborted(coordinator.call("urgentMessages", { known }, over), signal);
       },
