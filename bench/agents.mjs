@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { until } from "./support/daemon.mjs";
-import { CLI, inTempFolder } from "./support/measure.mjs";
+import { CLI, cpuOf, inTempFolder } from "./support/measure.mjs";
 
 const AGENTS = 1000;
 const SHORT_RUNS = 50;
@@ -25,11 +25,6 @@ function readProc(pid, file) {
   } catch {
     return "";
   }
-}
-
-function cpuTicks(pid) {
-  const [user, system] = readProc(pid, "stat").split(") ")[1].split(" ").slice(11);
-  return Number(user) + Number(system);
 }
 
 /** Gives `work` a daemon with room for one run more than the agents. */
@@ -91,10 +86,10 @@ async function startAgents({ url, rostrum, add, started }) {
 
 /** The daemon's CPU time for some runs that end at once. */
 async function cpuOfShortRuns({ pid, add, finished }) {
-  const [before, count] = [cpuTicks(pid), finished() + SHORT_RUNS];
+  const [before, count] = [cpuOf(pid).own, finished() + SHORT_RUNS];
   await add("short", SHORT_RUNS);
   await until("the short runs", () => finished() >= count);
-  return cpuTicks(pid) - before;
+  return cpuOf(pid).own - before;
 }
 
 export default async function agents() {

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { CLI, cpuMsOf, inTempFolder } from "./support/measure.mjs";
+import { CLI, cpuOf, inTempFolder } from "./support/measure.mjs";
 import { AGENT, startTracker } from "./support/tracker.mjs";
 
 const [SMALL, LARGE] = [2000, 20_000];
@@ -16,9 +16,9 @@ async function cpuForEach(cwd, env, { from, to }) {
   let [finished, before, after] = [0, 0, undefined];
   for await (const line of createInterface({ input: child.stdout })) {
     if (!line.includes('"run_finished"')) continue;
-    if (++finished === from) before = cpuMsOf(child.pid);
+    if (++finished === from) before = cpuOf(child.pid).own;
     if (finished !== to) continue;
-    after = cpuMsOf(child.pid);
+    after = cpuOf(child.pid).own;
     child.kill();
   }
   await exited;

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasTemporal, startTemporal } from "../test/support/temporal-server.mjs";
-import { CLI, inTempFolder, median } from "./support/measure.mjs";
+import { CLI, cpuOf, inTempFolder, median } from "./support/measure.mjs";
 
 const ATTEMPTS = 40;
 const ROUNDS = 3;
@@ -108,10 +108,7 @@ async function scaling(temporal) {
 
 /** Linux counts a process's time in hundredths of a second. */
 function cpuMs(pids) {
-  const ticks = pids.flatMap((pid) =>
-    readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 13),
-  );
-  return ticks.reduce((sum, each) => sum + Number(each), 0) * 10;
+  return pids.reduce((sum, pid) => sum + cpuOf(pid).own, 0);
 }
 
 /** The coordinator's figure includes its start. */

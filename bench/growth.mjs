@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { multiply } from "./support/large-store.mjs";
-import { CLI, inTempFolder, median } from "./support/measure.mjs";
+import { CLI, cpuOf, inTempFolder, median } from "./support/measure.mjs";
 
 const SIZES = [2000, 20_000];
 const EVENTS_AN_ISSUE = 25;
@@ -70,12 +70,6 @@ function change(file, sql) {
   database.close();
 }
 
-/** Of the children that have ended. /proc counts in hundredths of a second. */
-function childrenMs() {
-  const [user, system] = readFileSync("/proc/self/stat", "utf8").split(") ")[1].split(" ").slice(13, 15);
-  return (Number(user) + Number(system)) * 10;
-}
-
 /** The daemon answers nothing else while its main thread works. */
 function mainThreadMs({ pid }) {
   return Number(readFileSync(`/proc/${pid}/schedstat`, "utf8").split(" ")[0]) / 1e6;
@@ -119,10 +113,10 @@ function projectOf(issues, dir, env) {
   const cwd = join(dir, String(issues));
   function rostrum(command) {
     const words = command.replace("LAST", `R-${issues - 17}`).split(" ");
-    const before = childrenMs();
+    const before = cpuOf(process.pid).children;
     const { status, stderr } = spawnSync(process.execPath, [CLI, ...words], { cwd, env, maxBuffer: 2 ** 29 });
     if (status !== 0) throw new Error(`${command}: ${stderr}`);
-    return childrenMs() - before;
+    return cpuOf(process.pid).children - before;
   }
   mkdirSync(cwd);
   writeFileSync(join(cwd, "WORKFLOW.yaml"), WORKFLOW);

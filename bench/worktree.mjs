@@ -1,23 +1,16 @@
 // The daemon's own CPU for a workspace of many files, against git's for making and removing a worktree of as many.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { isDeepStrictEqual } from "node:util";
 import { until } from "./support/daemon.mjs";
-import { CLI, inTempFolder, median } from "./support/measure.mjs";
+import { CLI, cpuOf, inTempFolder, median } from "./support/measure.mjs";
 
 const FOLDERS = 1000;
 const FILES_IN_EACH = 20;
 const ROUNDS = 3;
-
-/** In ms: the CPU time of a process's own threads, and of the children that it has waited for. */
-function cpuOf(pid) {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
-  const [user, system, childUser, childSystem] = fields.slice(11, 15).map((ticks) => ticks * 10);
-  return { own: user + system, children: childUser + childSystem };
-}
 
 /** A process's own CPU time, once it and its children have stopped using any. */
 async function cpuAtRest(pid) {

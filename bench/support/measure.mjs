@@ -25,8 +25,9 @@ export async function inTempFolder(work) {
   }
 }
 
-/** The CPU time that a living process has used itself. Linux only. */
-export function cpuMsOf(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 13);
-  return (Number(user) + Number(system)) * 10;
+/** In ms: the CPU time of a living process's own threads, and of the children that it has waited for. Linux only. */
+export function cpuOf(pid) {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
+  const [user, system, childUser, childSystem] = fields.slice(11, 15).map((ticks) => ticks * 10);
+  return { own: user + system, children: childUser + childSystem };
 }
