@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect } from "vitest";
 import { locateStore } from "../../src/store/location.ts";
+import { counted } from "./project.ts";
 
 /** The file of the project's store. */
 export function storeOf({ dir, env }) {
@@ -37,3 +38,6 @@ export async function expectReproduced(where, path, status = "succeeded") {
   expect({ path: stepsRunIn(played), status: played.status }).toEqual({ path, status });
   return replay;
 }
+
+/** A shell command that fails the first time. */
+export const failsOnce = (name) => `${counted(name)}; echo "time $((n))"; [ $n -gt 1 ]`;
