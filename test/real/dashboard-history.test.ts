@@ -33,7 +33,11 @@ test("Back, Forward and a reload return to the reader's place on each view, once
     await page.evaluate(() => location.assign(location.hash));
     places.push(place);
   }
-  await log.evaluate((box) => box.scrollTo(0, 77));
+  // A scroll event comes a frame late, so a reader who leaves at once is gone before it.
+  await log.evaluate((box) => {
+    box.addEventListener("scroll", (event) => event.stopImmediatePropagation(), { capture: true });
+    box.scrollTo(0, 77);
+  });
 
   for (const place of places.toReversed().slice(1)) {
     await page.goBack();

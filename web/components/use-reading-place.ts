@@ -20,8 +20,9 @@ export function useReadingPlace(memory: { place: Place }): RefObject<HTMLDivElem
   const remember = (): void => {
     if (box.current?.isConnected) memory.place = placeIn(box.current);
   };
-  // Measured before each change of the page, since a scroll event comes a frame late.
+  // Measured before each change of the page, and before the box leaves it, since a scroll event comes a frame late.
   remember();
+  useLayoutEffect(() => remember, [memory]);
   useLayoutEffect(() => {
     const element = box.current;
     if (element === null) return undefined;
