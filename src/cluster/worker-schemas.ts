@@ -5,9 +5,9 @@ import type { EventOf } from "../model/event.ts";
 import { EVENTS, type RunEventType } from "../model/event-table.ts";
 import type { Blocker, Issue } from "../model/issue.ts";
 import type { Problem } from "../model/problem.ts";
-import { RUN_STATUSES, type WorkspaceRef } from "../model/record.ts";
+import { type ApprovalBasis, RUN_STATUSES, type WorkspaceRef } from "../model/record.ts";
 import type { Usage } from "../model/usage.ts";
-import type { Outcome } from "../runner/outcome.ts";
+import type { Outage, Outcome } from "../runner/outcome.ts";
 import { type Call, type Method, type Params, ticketSchema } from "./protocol.ts";
 
 /** A schema for every field of `T`. Without this, a new optional field would compile and then be dropped. */
@@ -77,13 +77,27 @@ const issue = z.object({
   updated_at: nullableText,
 } satisfies FieldSchemas<Issue>);
 
+const approvalBasis = z.object({
+  route: optionalText,
+  wording: text,
+  action: text,
+  vars: z.record(text, text),
+  steps: z.array(text),
+} satisfies FieldSchemas<ApprovalBasis>);
+
+const outage = z.object({
+  resetAt: nullableNumber,
+  agent: optionalText,
+  account: z.boolean().optional(),
+} satisfies FieldSchemas<Outage>);
+
 /** A template's error reaches the coordinator as an event, so the outcome's copy of it is dropped. */
 const outcome = z.object({
   status: runStatus,
   error: nullableText,
   output: optionalText,
   permanent: z.boolean().optional(),
-  outage: z.object({ resetAt: nullableNumber, agent: optionalText, account: z.boolean().optional() }).optional(),
+  outage: outage.optional(),
   question: z.boolean().optional(),
   commit: commitId.optional(),
   step: optionalText,
@@ -112,7 +126,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
   }),
   step_started: event("step_started", { step: text, phase: z.enum(["plan", "review", "execute", "verify"]) }),
   session_saved: event("session_saved", { agent: text, state: jsonObject }),
-  turn_started: event("turn_started", { step: text, agent: text, prompt: text, rendered: text.optional() }),
+  turn_started: event("turn_started", { step: text, agent: text, prompt: text, rendered: optionalText }),
   file_checked: event("file_checked", { path: text, text: nullableText, found: z.boolean() }),
   command_finished: event("command_finished", {
     step: text,
@@ -184,7 +198,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
     step: text,
     terms: text,
     vars: jsonObject,
-    basis: z.object({ wording: text, action: text, vars: z.record(text, text), steps: z.array(text) }).optional(),
+    basis: approvalBasis.optional(),
     why: optionalText,
   }),
   approval_used: event("approval_used", { step: text }),
@@ -200,7 +214,7 @@ const EVENT_SCHEMAS: { readonly [T in RunEventType]: z.ZodType<EventOf<T>> } = {
     wording: text,
     override: z.literal(false, "only a person may override `create_review`"),
   }),
-  warning: event("warning", { message: text, subject: text.optional() }),
+  warning: event("warning", { message: text, subject: optionalText }),
 };
 
 const PARAM_SCHEMAS: { readonly [M in Method]: z.ZodType<Params<M>> } = {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Outbox } from "../../src/cluster/outbox.ts";
 import { WorkerRpcServer } from "../../src/cluster/worker-rpc-server.ts";
+import { parseEvent } from "../../src/cluster/worker-schemas.ts";
 import { eventTypesWhere } from "../../src/model/event-table.ts";
 import { normalizeIssue } from "../../src/model/issue.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -196,4 +197,10 @@ test.each([
 test("a call that is not JSON gets an answer", async () => {
   const { error } = JSON.parse(await serving().server.handle(Buffer.from("{")));
   expect(error).toEqual({ code: "invalid_call", message: expect.stringContaining("it is not JSON") });
+});
+
+test("a request for approval keeps its step's route, or the approval would never be found to hold", () => {
+  const basis = { wording: "w", action: "a", route: "r", vars: {}, steps: ["work"] };
+  const request = { type: "approval_requested", step: "work", terms: "t", vars: {}, basis };
+  expect(parseEvent(request)).toEqual(request);
 });
