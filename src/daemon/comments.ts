@@ -5,6 +5,7 @@ import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { clip } from "../model/text.ts";
 import { awaitsComment } from "../scheduler/watching.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { REOPEN } from "./sync-tracker.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 const LONGEST_COMMENT = 64_000;
@@ -39,6 +40,6 @@ export function eventsForComment(
   return [
     { type: "feedback_given", text: standing.question ? `Earlier, ${standing.reason}\n\n${text}` : text },
     { type: "rework_started", cause: "a person commented", afresh: false },
-    { type: "write_pending", write: { kind: "reopen" }, failures: 0, due_at: 0 },
+    REOPEN,
   ];
 }

@@ -1,118 +1,87 @@
-import { type Host, workspaceConfigOf } from "../machine/host.ts";
-import { observeWithoutIssue } from "../machine/outside-run.ts";
+import type { Host } from "../machine/host.ts";
 import { messageOf } from "../model/error.ts";
 import type { EventPayload, RostrumEvent } from "../model/event.ts";
 import { triggers } from "../model/event-table.ts";
-import { type Issue, normalizeIssue } from "../model/issue.ts";
 import { MAX_TIMER_MS } from "../model/limits.ts";
-import { type Pause, pausedEvent, pauseReportOf } from "../model/pause.ts";
-import type { IssueBrief, IssueRecord, Standing } from "../model/record.ts";
+import type { IssueBrief } from "../model/record.ts";
 import { watchClock } from "../model/time.ts";
 import type { Spend } from "../model/usage.ts";
 import { onDescriptorWait } from "../process/descriptors.ts";
 import { advance } from "../scheduler/advance.ts";
-import {
-  type Batch,
-  type Decision,
-  type Input,
-  initialState,
-  type SchedulerState,
-  summaryOf,
-} from "../scheduler/state.ts";
+import { type Decision, type Input, initialState, type SchedulerState, summaryOf } from "../scheduler/state.ts";
 import { StoreError } from "../store/database.ts";
-import { type Dispatch, noteRateLimit } from "./dispatch.ts";
+import type { BatchPlan, Coordination, Version } from "./coordination.ts";
+import { noteRateLimit } from "./dispatch.ts";
 import { EventWriter } from "./event-writer.ts";
 import type { Executor } from "./execute-run.ts";
-import { claim, executeRun } from "./execute-run.ts";
 import { HoldKeeper } from "./hold-keeper.ts";
 import { PauseKeeper } from "./pause-keeper.ts";
-import { type Fetcher, fetcherFor } from "./pull-request.ts";
+import { fetcherFor } from "./pull-request.ts";
 import { adoptOrphanWorkspaces } from "./recovery.ts";
 import { StartQueue } from "./start-queue.ts";
-import { callOff, noteClosed, syncTracker } from "./sync-tracker.ts";
-import { poll, refresh, type TrackerReader } from "./tracker-reads.ts";
-import { noteRecovery, RecentWarnings } from "./warnings.ts";
+import { Tasks } from "./tasks.ts";
+import { poll, refresh } from "./tracker-reads.ts";
+import { Warnings } from "./warnings.ts";
 import { Watcher } from "./watcher.ts";
-import type { WorkflowContext } from "./workflow-context.ts";
-import { Refresher } from "./workflow-context.ts";
+import { Refresher, type WorkflowContext } from "./workflow-context.ts";
 
 /** How soon an event from another process, such as a steering command, is read from the store. */
 const CATCH_UP_MS = 200;
 /** Runs that start in one turn of the event loop share a fetch and a read of the tracker. */
 const STARTS_AT_ONCE = 10;
 
-export interface CoordinatorOptions {
-  readonly context: WorkflowContext;
-  readonly host: Host;
-  readonly executor: Executor;
-  /** Null for a daemon, which never runs out of work. */
-  readonly batch: (Batch & { readonly id: string }) | null;
-}
-
 /** Carries out the scheduler's decisions, and tells it what came of them. */
 export class Coordinator {
-  #context: WorkflowContext;
-  #refresher: Refresher;
-  #fetcher: Fetcher;
-  readonly #options: CoordinatorOptions;
+  #version: Version;
   #state: SchedulerState;
   #inputs: Input[] = [];
   #soon: NodeJS.Immediate | undefined;
   #later: NodeJS.Timeout | undefined;
+  #failure: unknown;
+  readonly #coordination: Coordination;
   readonly #writer: EventWriter;
   readonly #watcher: Watcher;
   readonly #pauses: PauseKeeper;
   readonly #holds: HoldKeeper;
-  readonly #runs = new Map<string, AbortController>();
-  readonly #underWay = new Set<Promise<void>>();
+  readonly #tasks: Tasks;
   readonly #starts = new StartQueue();
-  readonly #warnings = new RecentWarnings();
   /** The last event that was stored before the records were read. */
   readonly #loadedSeq: number;
-  readonly #reader: TrackerReader = {
-    context: () => this.#context,
-    state: () => this.#state,
-    feed: (input) => this.#feed(input),
-    report: (what, error, subject) => this.#report(null, what, error, subject),
-    fail: (error) => this.#fail(error),
-  };
   readonly #over = new AbortController();
   readonly #clockStep = watchClock();
-  #failure: unknown;
 
-  constructor(options: CoordinatorOptions) {
-    const { context, batch } = options;
-    this.#context = context;
-    this.#refresher = new Refresher(context.tracker);
-    this.#fetcher = fetcherFor(context, options.host);
-    this.#options = options;
-    this.#writer = new EventWriter(context.store, (error) => this.#fail(error));
-    this.#loadedSeq = context.store.journal.lastSeq();
-    const records = context.store.journal.recordsToSchedule();
-    this.#state = initialState(new Map(records.map((record) => [record.issue.id, summaryOf(record)])), batch);
-    this.#watcher = new Watcher({
-      current: () => ({ context: this.#context, fetcher: this.#fetcher }),
-      host: options.host,
-      only: batch?.members ?? null,
-      onDue: (ids) => this.#feed({ type: "look_due", ids }),
-      onFailure: (what, error, subject) =>
-        error instanceof StoreError ? this.#fail(error) : this.warn(null, `${what}: ${messageOf(error)}`, subject),
-      signal: this.#over.signal,
-    });
-    this.#pauses = new PauseKeeper({
-      context: () => this.#context,
-      record: (event) => this.record(null, event),
+  constructor(context: WorkflowContext, host: Host, executor: Executor, batch: BatchPlan) {
+    const { store, tracker } = context;
+    const over = this.#over.signal;
+    this.#version = { context, refresher: new Refresher(tracker), fetcher: fetcherFor(context, host) };
+    this.#coordination = {
+      host,
+      executor,
+      batch,
+      over,
+      warnings: new Warnings(store, (issue, warning) => void (over.aborted || this.record(issue, warning))),
+      current: () => this.#version,
+      state: () => this.#state,
       feed: (input) => this.#feed(input),
-      interrupt: (id, reason) => this.#runs.get(id)?.abort(reason),
-      onBegin: (pause) => this.#announcePause(pause),
-    });
-    this.#holds = new HoldKeeper(context.store, (issue, event) => this.record(issue, event));
+      record: (issue, event) => this.record(issue, event),
+      report: (issue, what, error, subject) => this.#report(issue, what, error, subject),
+      fail: (error) => this.#fail(error),
+    };
+    this.#writer = new EventWriter(store, this.#coordination.fail);
+    this.#watcher = new Watcher(this.#coordination);
+    this.#holds = new HoldKeeper(this.#coordination);
+    this.#pauses = new PauseKeeper(this.#coordination, (id, reason) => this.#tasks.stopRun(id, reason));
+    this.#tasks = new Tasks(this.#coordination, this.#writer, this.#pauses);
+
+    this.#loadedSeq = store.journal.lastSeq();
+    const records = store.journal.records().map((record) => store.journal.forScheduling(record));
+    this.#state = initialState(new Map(records.map((record) => [record.issue.id, summaryOf(record)])), batch);
     this.#holds.note(records);
     this.#inputs.push({ type: "look_due", ids: this.#watcher.note(records) });
   }
 
   get context(): WorkflowContext {
-    return this.#context;
+    return this.#version.context;
   }
 
   get state(): SchedulerState {
@@ -125,31 +94,31 @@ export class Coordinator {
 
   /** Works until the batch is done or `signal` aborts, and then until every run has wound down. */
   async work(signal: AbortSignal): Promise<void> {
-    const { journal } = this.#context.store;
+    const { host, executor, batch, fail } = this.#coordination;
+    const { journal } = this.context.store;
     const unsubscribe = journal.subscribe((event) => this.#onEvent(event));
     const stopWarning = onDescriptorWait((warning) => this.warn(null, warning));
     const catchingUp = setInterval(() => {
       this.#catchUp();
-      this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
+      this.#holds.check().catch(fail);
     }, CATCH_UP_MS);
     const over = AbortSignal.any([signal, this.#over.signal]);
     this.#pauses.start();
     // Before the first decision, or a batch would pass over an issue whose `attach` was killed.
-    await this.#holds.check(this.#state).catch((error: unknown) => this.#fail(error));
+    await this.#holds.check().catch(fail);
     this.#feed();
-    for (const record of journal.records("running")) this.#reattach(record);
+    for (const record of journal.records("running")) this.#tasks.reattach(record);
     // Another process may have steered an issue, or begun a hold, since the records were read.
     const changed = new Set(journal.eventsAfter(this.#loadedSeq, undefined, -1).map((event) => event.issue_id));
     for (const id of changed) if (id !== null) this.#feedRecord(id);
-    if (this.#options.batch === null && !this.#options.executor.detached) void this.#adoptOrphanWorkspaces();
+    if (batch === null && !executor.detached) void this.#adoptOrphanWorkspaces();
     if (!over.aborted) await new Promise((resolve) => over.addEventListener("abort", resolve));
 
     this.#over.abort();
     clearImmediate(this.#soon);
     clearTimeout(this.#later);
-    for (const run of this.#runs.values()) run.abort("Rostrum is stopping");
-    await Promise.all(this.#underWay);
-    await this.#options.host.observers.drain();
+    await this.#tasks.close();
+    await host.observers.drain();
     this.#writer.flush();
     clearInterval(catchingUp);
     unsubscribe();
@@ -159,9 +128,9 @@ export class Coordinator {
 
   /** From now on, new tasks use this version of the workflow. */
   moveTo(context: WorkflowContext): void {
-    if (context.tracker !== this.#context.tracker) this.#refresher = new Refresher(context.tracker);
-    this.#fetcher = fetcherFor(context, this.#options.host);
-    this.#context = context;
+    const refresher =
+      context.tracker === this.context.tracker ? this.#version.refresher : new Refresher(context.tracker);
+    this.#version = { context, refresher, fetcher: fetcherFor(context, this.#coordination.host) };
     this.#pauses.onWorkflowChange();
     this.#inputs = this.#inputs.concat(this.#starts.withdrawAll());
     this.pollNow();
@@ -181,17 +150,14 @@ export class Coordinator {
   record(issue: IssueBrief | null, event: EventPayload): void {
     this.#writer.record(issue, event);
     // A worker forgets an event once it has been handed over.
-    if (this.#options.executor.detached) this.#writer.flush();
+    if (this.#coordination.executor.detached) this.#writer.flush();
   }
 
-  /** A warning that recurs is stored only now and then, unless its `subject` has recovered in between. */
   warn(issue: IssueBrief | null, message: string, subject?: string): void {
-    if (this.#over.signal.aborted || !this.#warnings.admit(`${issue?.id} ${message}`, subject, performance.now()))
-      return;
-    this.record(issue, { type: "warning", message, subject });
+    this.#coordination.warnings.warn(issue, message, subject);
   }
 
-  /** Tells the scheduler what has happened. Inputs that come together are taken together. */
+  /** Inputs that come together are given to the scheduler together. */
   #feed(...inputs: Input[]): void {
     if (this.#over.signal.aborted) return;
     this.#inputs.push(...inputs);
@@ -203,7 +169,7 @@ export class Coordinator {
     this.#catchUp();
     const now = Date.now();
     const inputs = [...this.#starts.withdraw(this.#inputs, now), ...this.#inputs];
-    const { state, decisions, wakeAt, drained } = advance(this.#state, inputs, this.#context.workflow, now);
+    const { state, decisions, wakeAt, drained } = advance(this.#state, inputs, this.context.workflow, now);
     this.#state = state;
     this.#inputs = [];
     this.#soon = undefined;
@@ -214,11 +180,11 @@ export class Coordinator {
     this.#startNextRuns();
   }
 
-  /** The API, signals and steering are heard before the next few. */
+  /** Starts only a few, so that requests, signals and steering are handled before the rest. */
   #startNextRuns(): void {
     for (let count = 0; count < STARTS_AT_ONCE && !this.#over.signal.aborted; count++) {
       const next = this.#starts.take();
-      if (next) this.#task(next.issue, () => this.#run(next.issue, next.standing));
+      if (next) this.#tasks.run(next.issue, next.standing);
     }
     if (!this.#starts.isEmpty) this.#feed();
   }
@@ -230,7 +196,7 @@ export class Coordinator {
     this.#feed({ type: "clock_stepped_back", ms });
     this.#pauses.followClock(ms);
     this.warn(null, `the system's clock stepped back by ${Math.round(ms / 1000)} s; polls and retries keep their pace`);
-    for (const { issue, standing, pending_writes = [] } of this.#context.store.journal.records()) {
+    for (const { issue, standing, pending_writes = [] } of this.context.store.journal.records()) {
       if (standing.kind === "retrying") this.record(issue, { type: "retry_moved", due_at: standing.due_at - ms });
       for (const write of pending_writes) {
         this.record(issue, { type: "write_pending", ...write, due_at: write.due_at - ms });
@@ -240,7 +206,7 @@ export class Coordinator {
 
   #onEvent(event: RostrumEvent): void {
     this.#pauses.onEvent(event);
-    if (event.type === "recovered") this.#warnings.forget(event.subject);
+    this.#coordination.warnings.onEvent(event);
     const id = event.issue_id;
     if (id === null) return;
     if (triggers(event, "reread_issue")) this.#feed({ type: "issue_changed", id });
@@ -248,8 +214,10 @@ export class Coordinator {
   }
 
   #feedRecord(id: string): void {
-    const record = this.#context.store.journal.record(id);
-    if (!record) return;
+    const { journal } = this.context.store;
+    const stored = journal.storedRecord(id);
+    if (!stored) return;
+    const record = journal.forScheduling(stored);
     this.#holds.note([record]);
     this.#feed(
       { type: "record_changed", id, record: summaryOf(record) },
@@ -260,133 +228,41 @@ export class Coordinator {
   #perform(decision: Decision, now: number): void {
     switch (decision.type) {
       case "poll":
-        // A batch looks once at each issue, and does not wait for more to happen.
-        if (this.#options.batch === null) void this.#watcher.survey(null);
         return void this.#poll();
       case "refresh":
-        return void refresh(this.#reader, decision.ids);
+        return void refresh(this.#coordination, decision.ids);
       case "stop":
-        return this.#runs.get(decision.id)?.abort(decision.reason);
+        return this.#tasks.stopRun(decision.id, decision.reason);
       case "run":
         return this.#starts.add(decision, now);
       case "sync_tracker":
-        return this.#task(decision.issue, () => this.#syncTracker(decision.issue));
+        return this.#tasks.syncTracker(decision.issue);
       case "look":
-        return this.#task(decision.issue, () => this.#watcher.look(decision.issue));
+        return this.#tasks.start(decision.issue, () => this.#watcher.look(decision.issue));
       case "call_off":
-        return this.#callOff(decision.id);
+        return this.#tasks.callOff(decision.id);
       case "remove":
-        return this.#task(decision.issue, () => this.#remove(decision.issue));
+        return this.#tasks.removeWorkspace(decision.issue);
     }
   }
 
   async #poll(): Promise<void> {
-    // Only a survey finds a request that has been reopened, and a batch must know of it before it can be done.
-    if (this.#options.batch !== null && !this.state.hasPolled) await this.#watcher.survey(null);
-    await poll(this.#reader);
-  }
-
-  /** `work` gives the issue as it left it, if it knows. */
-  #task(issue: Issue, work: () => Promise<Issue | undefined>): void {
-    const { id } = issue;
-    // A task starts from the stored record, which may be ahead of the summary that it was decided on.
-    if (this.#writer.holds(id)) this.#writer.flush();
-    const task = work()
-      .then(
-        (seen): Input => ({ type: "task_ended", id, seen }),
-        (error: unknown): Input => {
-          this.#report(issue, "could not finish with the issue", error);
-          return { type: "task_ended", id, failed: true };
-        },
-      )
-      .then((ended) => {
-        this.#underWay.delete(task);
-        this.#feed(ended);
-      });
-    this.#underWay.add(task);
-  }
-
-  async #run(issue: Issue, standing: Standing): Promise<Issue | undefined> {
-    const { host, executor, batch } = this.#options;
-    const controller = new AbortController();
-    const dispatch: Dispatch = {
-      context: this.#context,
-      refresher: this.#refresher,
-      fetcher: this.#fetcher,
-      reattached: standing.kind === "running",
-      host,
-      executor,
-      issue,
-      batchId: this.#context.workflow.standalone ? null : (batch?.id ?? null),
-      emit: (event) => {
-        this.#pauses.onRunEvent(issue.id, event, dispatch.context.workflow);
-        this.record(issue, event);
-      },
-      pauses: this.#pauses,
-      handOver: () => this.#feed({ type: "handed_over", id: issue.id }),
-      lastSeen: () => this.#state.seen.get(issue.id)?.issue ?? issue,
-      canceled: controller.signal,
-    };
-    if (this.#over.signal.aborted) return undefined;
-    const runId = standing.kind === "running" ? standing.run_id : claim(dispatch, standing);
-    if (runId === undefined) return undefined;
-    this.#runs.set(issue.id, controller);
-    if (dispatch.reattached) this.#pauses.onReattach(issue.id);
-    try {
-      return (await executeRun(dispatch, runId)).lastSeen;
-    } finally {
-      this.#runs.delete(issue.id);
-    }
-  }
-
-  #reattach({ issue: brief, standing }: IssueRecord): void {
-    const known = this.#context.store.journal.lastRunStart(brief.id).started?.whole_issue ?? normalizeIssue(brief);
-    this.#feed({ type: "reattached", id: brief.id, state: brief.state });
-    this.#task(known, async () =>
-      this.#run((await this.#refresher.read(brief.id).catch(() => null)) ?? known, standing),
-    );
-  }
-
-  #syncTracker(issue: Issue): Promise<Issue | undefined> {
-    return syncTracker(this.#context, issue, () => this.#options.host.observers.drain(issue.id));
-  }
-
-  #callOff(id: string): void {
-    const brief = this.#context.store.journal.record(id)?.issue;
-    if (brief) this.#task(normalizeIssue(brief), () => callOff(this.#context, brief));
-  }
-
-  async #remove(issue: Issue): Promise<undefined> {
-    const { workflow, store } = this.#context;
-    const record = store.journal.record(issue.id);
-    if (!record || !summaryOf(record).hasWorkspace) return;
-    noteClosed(this.#context, issue);
-    await this.#options.executor.cleanUp(workflow, issue, record, (event) => this.record(issue, event));
+    if (this.#coordination.batch === null) void this.#watcher.survey(null);
+    // A batch surveys once. Only a survey finds a request that has been reopened, so the batch waits for it.
+    else if (!this.#state.hasPolled) await this.#watcher.survey(null);
+    await poll(this.#coordination);
   }
 
   async #adoptOrphanWorkspaces(): Promise<void> {
     try {
-      const config = workspaceConfigOf(this.#context.workflow, this.#options.host);
-      for (const id of await adoptOrphanWorkspaces(this.#context, config)) {
+      for (const id of await adoptOrphanWorkspaces(this.context, this.#coordination.host)) {
         this.#feedRecord(id);
         this.#feed({ type: "issue_changed", id });
       }
-      noteRecovery(this.#context.store, "orphan_workspaces");
+      this.#coordination.warnings.noteRecovery("orphan_workspaces");
     } catch (error) {
       this.#report(null, "could not look for the workspaces of terminal issues", error, "orphan_workspaces");
     }
-  }
-
-  #announcePause(pause: Pause): void {
-    const { host, batch } = this.#options;
-    const { message: _, ...report } = pauseReportOf(pause);
-    observeWithoutIssue(host, {
-      workflow: this.#context.workflow,
-      batchId: batch?.id ?? null,
-      event: "paused",
-      payload: { what: pausedEvent(pause).what, ...report },
-      emit: (event) => this.record(null, event),
-    });
   }
 
   #report(issue: IssueBrief | null, what: string, error: unknown, subject?: string): void {
@@ -398,7 +274,7 @@ export class Coordinator {
   #catchUp(): void {
     try {
       this.#followClock();
-      this.#context.store.journal.deliverNewEvents();
+      this.context.store.journal.deliverNewEvents();
       this.#pauses.checkDay();
     } catch (error) {
       this.#fail(error);

@@ -1,5 +1,7 @@
+import type { HookEvent, PayloadOf } from "../hooks/events.ts";
 import { ApiError } from "../http/errors.ts";
 import type { Host } from "../machine/host.ts";
+import { queueObservers } from "../machine/ports.ts";
 import { unlessAborted } from "../model/async.ts";
 import { messageOf } from "../model/error.ts";
 import type { Emit } from "../model/event.ts";
@@ -9,19 +11,15 @@ import { noSuchTool, type ToolResult, toolFailure } from "../model/tool.ts";
 import type { CoordinatorPort, RunRequest } from "../runner/ports.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import { readComments } from "./comments.ts";
+import type { Version } from "./coordination.ts";
 import { createIssueTools } from "./create-issue-tool.ts";
 import type { Executor } from "./execute-run.ts";
 import type { PauseKeeper } from "./pause-keeper.ts";
-import type { Fetcher } from "./pull-request.ts";
-import type { Refresher, WorkflowContext } from "./workflow-context.ts";
 
 /** An issue that the scheduler has chosen to run, with all that its run needs from the coordinator. */
-export interface Dispatch {
-  readonly context: WorkflowContext;
+export interface Dispatch extends Version {
   readonly host: Host;
   readonly executor: Executor;
-  readonly refresher: Refresher;
-  readonly fetcher: Fetcher;
   readonly issue: Issue;
   /** The run is already under way on a worker, from before this coordinator started. */
   readonly reattached: boolean;
@@ -69,10 +67,10 @@ export function portsOf(dispatch: Dispatch): { ports: CoordinatorPort; tools: Ru
       }),
     async queuedMessages() {
       await takeInComments(dispatch, true);
-      return context.store.journal.recordWithoutOutputs(issue).messages;
+      return recordOf(dispatch).messages;
     },
     async urgentMessages(known, signal) {
-      const urgent = (): readonly string[] => context.store.journal.recordWithoutOutputs(issue).urgent_messages ?? [];
+      const urgent = (): readonly string[] => recordOf(dispatch).urgent_messages ?? [];
       if (known === null || urgent().length > known) return urgent();
       let unsubscribe = (): void => {};
       const queued = new Promise<void>((resolve) => {
@@ -129,6 +127,23 @@ export function noteRateLimit({ pauses }: Pick<Dispatch, "pauses">, error: unkno
   return error.resetAt;
 }
 
+/** Queues the observers of an event that comes after a run's steps, or between runs. */
+export function notifyObservers<E extends HookEvent>(
+  {
+    context: { workflow, store },
+    host,
+    issue,
+    batchId,
+    emit,
+  }: Pick<Dispatch, "context" | "host" | "issue" | "batchId" | "emit">,
+  event: E,
+  payload: PayloadOf<E>,
+): void {
+  const context = { workflow, issue, record: store.journal.recordOrNew(issue), batchId, step: null };
+  queueObservers(host, { context, event, payload, emit });
+}
+
+/** Without the steps' outputs. */
 export function recordOf({ context, issue }: Dispatch): IssueRecord {
-  return context.store.journal.recordOrNew(issue);
+  return context.store.journal.recordWithoutOutputs(issue);
 }

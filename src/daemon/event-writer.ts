@@ -24,9 +24,8 @@ export class EventWriter {
     else this.#timer ??= setTimeout(() => this.flush(), LONGEST_WAIT_MS);
   }
 
-  /** Whether an event of this issue's is still waiting. */
-  holds(issueId: string): boolean {
-    return this.#waiting.some(({ issue }) => issue?.id === issueId);
+  flushIfWaiting(issueId: string): void {
+    if (this.#waiting.some(({ issue }) => issue?.id === issueId)) this.flush();
   }
 
   flush(): void {

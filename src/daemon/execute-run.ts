@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { HookEvent, PayloadOf } from "../hooks/events.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { cleanUp } from "../machine/outside-run.ts";
-import { machinePorts, queueObservers } from "../machine/ports.ts";
+import { machinePorts } from "../machine/ports.ts";
 import { unlessAborted } from "../model/async.ts";
 import type { Emit } from "../model/event.ts";
 import { wording } from "../model/fingerprint.ts";
@@ -20,7 +19,7 @@ import { repositoryOf } from "../workspace/config.ts";
 import { commitOf } from "../workspace/git-objects.ts";
 import type { BranchStart } from "../workspace/open.ts";
 import { refreshBranch } from "../workspace/refresh-branch.ts";
-import { type Dispatch, noteRateLimit, portsOf, recordOf, takeInComments } from "./dispatch.ts";
+import { type Dispatch, noteRateLimit, notifyObservers, portsOf, recordOf, takeInComments } from "./dispatch.ts";
 import { publishPullRequest } from "./pull-request.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
@@ -35,7 +34,7 @@ export function claim(
   standing: Standing,
 ): string | undefined {
   return store.transaction(() => {
-    const stored = store.journal.recordOrNew(issue);
+    const stored = store.journal.recordWithoutOutputs(issue);
     if (stored.hold || !isDeepStrictEqual(stored.standing, standing)) return undefined;
     if (isAtRest(standing)) {
       store.journal.append(issue, {
@@ -67,25 +66,10 @@ export async function executeRun(dispatch: Dispatch, runId: string): Promise<Out
 
   const { standing } = conclusion;
   // From the store, where secrets have been blanked.
-  if (standing.kind === "parked") notify(dispatch, "parked", { reason: recordOf(dispatch).last_run?.error ?? null });
-  if (standing.kind === "awaiting_approval") notify(dispatch, "approval_requested", { step: standing.step });
+  if (standing.kind === "parked")
+    notifyObservers(dispatch, "parked", { reason: recordOf(dispatch).last_run?.error ?? null });
+  if (standing.kind === "awaiting_approval") notifyObservers(dispatch, "approval_requested", { step: standing.step });
   return outcome;
-}
-
-function notify<E extends HookEvent>(dispatch: Dispatch, event: E, payload: PayloadOf<E>): void {
-  const {
-    context: { workflow },
-    host,
-    issue,
-    batchId,
-    emit,
-  } = dispatch;
-  queueObservers(host, {
-    context: { workflow, issue, record: recordOf(dispatch), batchId, step: null },
-    event,
-    payload,
-    emit,
-  });
 }
 
 async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome> {
@@ -95,7 +79,7 @@ async function runAndDeliver(dispatch: Dispatch, runId: string): Promise<Outcome
   const start = await updateBranch(dispatch);
   const { verifying } = recordOf(dispatch).progress;
   if (!verifying && !dispatch.reattached) await takeInComments(dispatch, false);
-  const request = { runId, batchId, issue, record: recordOf(dispatch), tools, start };
+  const request = { runId, batchId, issue, record: context.store.journal.recordOrNew(issue), tools, start };
   const tipToVerify = verifying ? await tipOf(dispatch) : undefined;
   const outcome = await dispatch.executor.run(context.workflow, request, ports, canceled);
   if (outcome.outage) dispatch.pauses.refused(issue.id, outcome.outage, outcome.error ?? "");
@@ -121,20 +105,20 @@ function tipOf(dispatch: Dispatch): Promise<string | null> {
 
 async function publish(dispatch: Dispatch, commit: string | null): Promise<boolean> {
   const config = workspaceConfigOf(dispatch.context.workflow, dispatch.host);
-  const record = recordOf(dispatch);
+  const record = dispatch.context.store.journal.recordOrNew(dispatch.issue);
   const published = await publishPullRequest(dispatch, config, record, commit);
   const url = recordOf(dispatch).pull_request;
-  if (url !== null && url !== record.pull_request) notify(dispatch, "pull_request_opened", { url });
+  if (url !== null && url !== record.pull_request) notifyObservers(dispatch, "pull_request_opened", { url });
   return published;
 }
 
 /** Fetches, and brings the issue's branch up to date. Gives what a new branch would start from. */
 async function updateBranch(dispatch: Dispatch): Promise<BranchStart | undefined> {
   const { context, emit, fetcher, reattached, canceled } = dispatch;
+  if (context.workflow.workspace.mode !== "worktree") return undefined;
   const { workspace, progress } = recordOf(dispatch);
   const branch = workspace?.branch ?? null;
-  if (context.workflow.workspace.mode !== "worktree" || progress.ending !== null || (reattached && branch !== null))
-    return undefined;
+  if (progress.ending !== null || (reattached && branch !== null)) return undefined;
   const warn = (message: string): void => emit({ type: "warning", message });
   const latest = await unlessAborted(fetcher(branch), canceled);
   if (workspace === null || branch === null) latest.warnings.forEach(warn);

@@ -1,20 +1,19 @@
-import type { EventPayload } from "../model/event.ts";
 import type { IssueBrief, IssueRecord } from "../model/record.ts";
 import { ProcessTree } from "../process/process-tree.ts";
-import type { SchedulerState } from "../scheduler/state.ts";
 import { isAttached } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
+import type { Coordination } from "./coordination.ts";
 
 /** The daemon's side of `attach`: it says when a held issue is the person's, and ends a hold whose process has died. */
 export class HoldKeeper {
   readonly #store: Store;
-  readonly #record: (issue: IssueBrief, event: EventPayload) => void;
+  readonly #coordination: Coordination;
   /** The ids of the issues that are held. */
   readonly #held = new Set<string>();
 
-  constructor(store: Store, record: (issue: IssueBrief, event: EventPayload) => void) {
-    this.#store = store;
-    this.#record = record;
+  constructor(coordination: Coordination) {
+    this.#store = coordination.current().context.store;
+    this.#coordination = coordination;
   }
 
   note(records: readonly IssueRecord[]): void {
@@ -22,14 +21,15 @@ export class HoldKeeper {
   }
 
   /** Settles when the holds that it found dead have been ended. */
-  async check({ records, tasks }: SchedulerState): Promise<void> {
+  async check(): Promise<void> {
+    const { records, tasks } = this.#coordination.state();
     const ending: Promise<void>[] = [];
     for (const id of this.#held) {
       const record = this.#store.journal.record(id);
       if (!record?.hold) this.#held.delete(id);
       else if (!isAttached(this.#store.file, record)) ending.push(this.#end(record.issue, record.hold.id));
       else if (!record.hold.granted && records.get(id)?.attached && !tasks.has(id))
-        this.#record(record.issue, { type: "attach_granted", hold: record.hold.id });
+        this.#coordination.record(record.issue, { type: "attach_granted", hold: record.hold.id });
     }
     await Promise.all(ending);
   }
@@ -38,6 +38,6 @@ export class HoldKeeper {
   async #end(issue: IssueBrief, hold: string): Promise<void> {
     this.#held.delete(issue.id);
     await new ProcessTree(hold).end();
-    if (this.#store.journal.record(issue.id)?.hold?.id === hold) this.#record(issue, { type: "detached", hold });
+    if (this.#store.journal.record(issue.id)?.hold?.id === hold) this.#coordination.record(issue, { type: "detached", hold });
   }
 }

@@ -1,4 +1,5 @@
 // Begins and ends the daemon's pauses, counts the day's spending, and interrupts turns when a pause asks for that.
+import { observeWithoutIssue } from "../machine/outside-run.ts";
 import type { EventPayload, RostrumEvent } from "../model/event.ts";
 import {
   describePause,
@@ -8,34 +9,26 @@ import {
   pausedEvent,
   pauseKey,
   pauseOf,
+  pauseReportOf,
 } from "../model/pause.ts";
 import { startOfDay } from "../model/time.ts";
 import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
 import type { Outage } from "../runner/outcome.ts";
 import { dailyPause, hasDailyLimit, pauseAfter, pauseEnd } from "../scheduler/pauses.ts";
-import type { Input } from "../scheduler/state.ts";
 import { agentsOf, type Workflow } from "../workflow/workflow.ts";
-import type { WorkflowContext } from "./workflow-context.ts";
-
-export interface PauseKeeperOptions {
-  context(): WorkflowContext;
-  /** Stores an event that concerns no issue. It comes back through `onEvent`, as another process's does. */
-  record(event: EventPayload): void;
-  feed(input: Input): void;
-  interrupt(issueId: string, reason: string): void;
-  /** Called once for a pause, however often it is prolonged. */
-  onBegin(pause: Pause): void;
-}
+import type { Coordination } from "./coordination.ts";
 
 export class PauseKeeper {
-  readonly #options: PauseKeeperOptions;
+  readonly #coordination: Coordination;
+  readonly #interrupt: (issueId: string, reason: string) => void;
   readonly #pauses = new Map<string, Pause>();
   /** The issues whose run is in an agent's step. A command that is under way, such as a deploy, is left to end. */
   readonly #withAgent = new Set<string>();
   #today: { readonly start: number; readonly spend: Spend } = { start: 0, spend: NO_SPEND };
 
-  constructor(options: PauseKeeperOptions) {
-    this.#options = options;
+  constructor(coordination: Coordination, interrupt: (issueId: string, reason: string) => void) {
+    this.#coordination = coordination;
+    this.#interrupt = interrupt;
   }
 
   /** Counted only while the budget has a daily limit. */
@@ -44,7 +37,7 @@ export class PauseKeeper {
   }
 
   start(): void {
-    for (const pause of this.#options.context().store.journal.pauses()) {
+    for (const pause of this.#coordination.current().context.store.journal.pauses()) {
       if (outlastsRestart(pause) && isInForce(pause, Date.now())) this.#take(pause);
       else this.#end(pause);
     }
@@ -53,7 +46,7 @@ export class PauseKeeper {
 
   /** The limit may have changed, and a paused agent may be gone, so that no run would ever end its pause. */
   onWorkflowChange(): void {
-    const names = agentsOf(this.#options.context().workflow).map(({ name }) => name);
+    const names = agentsOf(this.#coordination.current().context.workflow).map(({ name }) => name);
     for (const pause of [...this.#pauses.values()]) {
       if (pause.agent !== null && !names.includes(pause.agent)) this.#end(pause);
     }
@@ -68,7 +61,7 @@ export class PauseKeeper {
 
   /** A model's service has refused a run. */
   refused(issueId: string, outage: Outage, reason: string): void {
-    const { workflow } = this.#options.context();
+    const { workflow } = this.#coordination.current().context;
     const pause = pauseAfter({ outage, reason, issueId }, [...this.#pauses.values()], workflow, Date.now());
     if (pause) this.#begin(pause);
   }
@@ -77,17 +70,17 @@ export class PauseKeeper {
     this.#begin({ cause: "tracker", agent: null, reason, until: pauseEnd(resetAt, Date.now()), interrupts: false });
   }
 
-  /** Takes every stored event. */
+  /** Takes every stored event. A pause that is begun or ended here takes effect this way, as another process's does. */
   onEvent(event: RostrumEvent): void {
     if (event.type === "paused") {
       const pause = pauseOf(event);
       const before = this.#pauses.get(pauseKey(pause));
       this.#take(pause);
-      if (!before || !isInForce(before, event.at)) this.#options.onBegin(pause);
+      if (!before || !isInForce(before, event.at)) this.#notifyObservers(pause);
     }
     if (event.type === "resumed") {
       this.#pauses.delete(pauseKey(event));
-      this.#options.feed({ type: "resumed", key: pauseKey(event) });
+      this.#coordination.feed({ type: "resumed", key: pauseKey(event) });
     }
     if (event.type === "spent") this.#checkDailyLimit(event);
     const hasAnswered =
@@ -107,8 +100,8 @@ export class PauseKeeper {
 
   /** A run that went on on a cluster while the coordinator was away may be in mid-turn, and will not say so again. */
   onReattach(issueId: string): void {
-    const { store, workflow } = this.#options.context();
-    const [last] = store.dashboard.recentEvents(issueId, ["run_started", "step_started", "step_finished"], 1);
+    const { store, workflow } = this.#coordination.current().context;
+    const [last] = store.history.before(issueId, ["run_started", "step_started", "step_finished"]);
     if (last) this.onRunEvent(issueId, last, workflow);
   }
 
@@ -119,13 +112,13 @@ export class PauseKeeper {
       const moved = { ...pause, until: pause.until - ms };
       this.#take(moved);
       // Stored, so that `status` and `explain` give the same time.
-      if (isInForce(moved, Date.now())) this.#options.record(pausedEvent(moved));
+      if (isInForce(moved, Date.now())) this.#coordination.record(null, pausedEvent(moved));
     }
     this.#checkDailyLimit();
   }
 
   #checkDailyLimit(spent?: Partial<Spend>): void {
-    const { workflow, store } = this.#options.context();
+    const { workflow, store } = this.#coordination.current().context;
     const now = Date.now();
     const start = startOfDay(now);
     if (!hasDailyLimit(workflow.budget)) this.#today = { start: 0, spend: NO_SPEND };
@@ -134,8 +127,21 @@ export class PauseKeeper {
     const [pause, before] = [dailyPause(workflow.budget, this.#today.spend, now), this.#pauses.get("daily_limit")];
     // The reason names the limit, which may have been changed. Calls that end after the limit are no news.
     const isNews = pause?.until !== before?.until || (!spent && pause?.reason !== before?.reason);
-    if (pause && isNews) this.#options.record(pausedEvent(pause));
+    if (pause && isNews) this.#coordination.record(null, pausedEvent(pause));
     if (!pause && before) this.#end(before);
+  }
+
+  /** Once for a pause, however often it is prolonged. */
+  #notifyObservers(pause: Pause): void {
+    const { host, batch, current, record } = this.#coordination;
+    const { message: _, ...report } = pauseReportOf(pause);
+    observeWithoutIssue(host, {
+      workflow: current().context.workflow,
+      batchId: batch?.id ?? null,
+      event: "paused",
+      payload: { what: pausedEvent(pause).what, ...report },
+      emit: (event) => record(null, event),
+    });
   }
 
   #noteAgent(issueId: string): void {
@@ -144,21 +150,22 @@ export class PauseKeeper {
   }
 
   #begin(pause: Pause): void {
-    if ((this.#pauses.get(pauseKey(pause))?.until ?? 0) < (pause.until ?? 0)) this.#options.record(pausedEvent(pause));
+    if ((this.#pauses.get(pauseKey(pause))?.until ?? 0) < (pause.until ?? 0))
+      this.#coordination.record(null, pausedEvent(pause));
   }
 
   #end({ cause, agent }: Pause): void {
-    this.#options.record({ type: "resumed", cause, agent });
+    this.#coordination.record(null, { type: "resumed", cause, agent });
   }
 
   #take(pause: Pause): void {
     this.#pauses.set(pauseKey(pause), pause);
-    this.#options.feed({ type: "paused", pause });
+    this.#coordination.feed({ type: "paused", pause });
     this.#interruptIfAsked(this.#withAgent);
   }
 
   #interruptIfAsked(issueIds: Iterable<string>): void {
     const pause = [...this.#pauses.values()].find((each) => each.interrupts && isInForce(each, Date.now()));
-    if (pause) for (const id of issueIds) this.#options.interrupt(id, describePause(pause));
+    if (pause) for (const id of issueIds) this.#interrupt(id, describePause(pause));
   }
 }

@@ -11,14 +11,12 @@ import type { RenderContext } from "../runner/render-context.ts";
 import { standingAfterRun } from "../scheduler/standing-after-run.ts";
 import type { Store } from "../store/store.ts";
 import { loadWorkflowFile } from "../workflow/load.ts";
-import type { WorkspaceConfig } from "../workspace/config.ts";
 import { isReady } from "../workspace/open.ts";
 import { workspaceKey } from "../workspace/paths.ts";
 import { keysInRoot, orphanWorkspace } from "../workspace/remove.ts";
 import type { Executor } from "./execute-run.ts";
 import { makePendingWrites } from "./sync-tracker.ts";
-import type { WorkflowContext } from "./workflow-context.ts";
-import { Refresher } from "./workflow-context.ts";
+import { Refresher, type WorkflowContext } from "./workflow-context.ts";
 
 const INTERRUPTED: Outcome = { status: "canceled", error: "Rostrum was ended before this run finished" };
 
@@ -99,13 +97,12 @@ async function contextOfCutOffRun(
 /** Takes on the workspaces of terminal issues that the store has never seen, so that they are cleaned up too. */
 export async function adoptOrphanWorkspaces(
   { workflow, tracker, store }: WorkflowContext,
-  config: WorkspaceConfig,
+  host: Host,
 ): Promise<string[]> {
+  const config = workspaceConfigOf(workflow, host);
   const orphans = new Set(keysInRoot(config));
   if (orphans.size === 0) return [];
-  for (const { issue, workspace } of store.journal.records()) {
-    if (workspace && !workspace.removed) orphans.delete(workspaceKey(issue.identifier));
-  }
+  for (const identifier of store.journal.identifiersWithWorkspace()) orphans.delete(workspaceKey(identifier));
   const terminal = orphans.size === 0 ? [] : await tracker.inStates(workflow.tracker.terminalStates);
   return terminal.flatMap((issue) => {
     const workspace = orphans.has(workspaceKey(issue.identifier))

@@ -20,7 +20,8 @@ import { fileProblem } from "../workflow/syntax.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { localBase, remoteBase, unpushedIn } from "../workspace/base.ts";
 import { repositoryOf } from "../workspace/config.ts";
-import { Coordinator, type CoordinatorOptions } from "./coordinator.ts";
+import type { BatchPlan } from "./coordination.ts";
+import { Coordinator } from "./coordinator.ts";
 import type { Executor, OpenExecutor } from "./execute-run.ts";
 import { recover } from "./recovery.ts";
 import { ScheduleKeeper } from "./schedule-keeper.ts";
@@ -63,7 +64,7 @@ export class Service {
   async work(
     loaded: LoadResult,
     signal: AbortSignal,
-    plan: (context: WorkflowContext) => Promise<CoordinatorOptions["batch"]>,
+    plan: (context: WorkflowContext) => Promise<BatchPlan>,
     onStart?: (coordinator: Coordinator) => Promise<void>,
   ): Promise<void> {
     const workflow = requireWorkflow(loaded);
@@ -84,7 +85,7 @@ export class Service {
       const batch = await plan(context);
       const unbounded = batch === null ? whyUnbounded(workflow) : undefined;
       if (unbounded !== undefined) journal.append(null, { type: "warning", message: unbounded, subject: "budget" });
-      this.#coordinator = new Coordinator({ context, batch, host: this.#host, executor });
+      this.#coordinator = new Coordinator(context, this.#host, executor, batch);
       await onStart?.(this.#coordinator);
       await this.#workWithSchedules(this.#coordinator, batch, signal);
     } finally {
@@ -123,11 +124,7 @@ export class Service {
   }
 
   /** A daemon keeps the schedules for as long as it works. A batch that names no issue first does what is due. */
-  async #workWithSchedules(
-    coordinator: Coordinator,
-    batch: CoordinatorOptions["batch"],
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #workWithSchedules(coordinator: Coordinator, batch: BatchPlan, signal: AbortSignal): Promise<void> {
     this.#schedules = new ScheduleKeeper({
       context: () => coordinator.context,
       now: () => Date.now(),

@@ -2,6 +2,7 @@
 import { isForgeKind } from "../forges/forge.ts";
 import { isPermanentFailure } from "../http/errors.ts";
 import { codeOf, messageOf } from "../model/error.ts";
+import type { EventPayload } from "../model/event.ts";
 import { fingerprint } from "../model/fingerprint.ts";
 import { type Issue, includesName } from "../model/issue.ts";
 import {
@@ -23,6 +24,8 @@ import type { Workflow } from "../workflow/workflow.ts";
 import type { WorkflowContext } from "./workflow-context.ts";
 
 export const FIRST_WRITE_RETRY_MS = 10_000;
+/** Has Rostrum's own `success` or `parked` transition undone, for an issue that is to be worked again. */
+export const REOPEN: EventPayload = { type: "write_pending", write: { kind: "reopen" }, failures: 0, due_at: 0 };
 
 /** Makes the writes that are due, and notes how an issue at rest then looks. Gives the issue as it left it. */
 export async function syncTracker(
@@ -205,7 +208,7 @@ function postpone(
 /** Stores the state of an issue that was closed while at rest, as by its merge. What counts as a change stays the same. */
 export function noteClosed({ store }: WorkflowContext, issue: Issue): void {
   store.transaction(() => {
-    const { standing, issue: stored } = store.journal.recordOrNew(issue);
+    const { standing, issue: stored } = store.journal.recordWithoutOutputs(issue);
     if (!isAtRest(standing) || standing.fingerprint === null || stored.state === issue.state) return;
     store.journal.append(issue, { type: "announced", fingerprint: standing.fingerprint, issue: briefOf(issue) });
   });

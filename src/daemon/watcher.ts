@@ -1,6 +1,7 @@
 // Watches issues at rest for what becomes of their work, and for comments. It says when each is worth a look.
-import { type Host, workspaceConfigOf } from "../machine/host.ts";
+import { workspaceConfigOf } from "../machine/host.ts";
 import { inBatches, oneAtATime } from "../model/async.ts";
+import { messageOf } from "../model/error.ts";
 import type { Issue } from "../model/issue.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { SortedMap } from "../scheduler/sorted-map.ts";
@@ -17,34 +18,21 @@ import {
   type Tips,
   timeToNextLook,
 } from "../scheduler/watching.ts";
+import { StoreError } from "../store/database.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { refsMatching } from "../workspace/git-objects.ts";
 import { compareWithBase } from "../workspace/update-branch.ts";
 import { readComments } from "./comments.ts";
+import type { Coordination } from "./coordination.ts";
 import { Look } from "./land.ts";
 import type { LandingSources } from "./landing-facts.ts";
-import type { Fetcher } from "./pull-request.ts";
-import { noteRecovery } from "./warnings.ts";
-import type { WorkflowContext } from "./workflow-context.ts";
 
 /** A forge's times are in whole seconds, so a second change within this time may not show in its list. */
 const SETTLING_MS = 1000;
 const POLLS_AFTER_FAILURE = 4;
 
-export interface WatcherOptions {
-  /** The version of the workflow that is current. */
-  current(): { readonly context: WorkflowContext; readonly fetcher: Fetcher };
-  readonly host: Host;
-  /** The issues that a batch names; null for all. */
-  readonly only: ReadonlySet<string> | null;
-  /** Asks for a look at these issues. */
-  onDue(ids: readonly string[]): void;
-  onFailure(what: string, error: unknown, subject: string): void;
-  readonly signal: AbortSignal;
-}
-
 export class Watcher {
-  readonly #options: WatcherOptions;
+  readonly #coordination: Coordination;
   /** The issues whose work is not merged, and those that wait for a comment. */
   readonly #records = new Map<string, IssueRecord>();
   /** Those of them that are to be merged, the oldest first. */
@@ -58,13 +46,13 @@ export class Watcher {
   readonly #tips = new Map<string, Tips>();
   readonly #inMergeOrder = oneAtATime();
 
-  constructor(options: WatcherOptions) {
-    this.#options = options;
+  constructor(coordination: Coordination) {
+    this.#coordination = coordination;
   }
 
   /** Takes in records that are new or have changed, and gives the issues that are to be looked at for it. */
   note(records: readonly IssueRecord[]): string[] {
-    const { only, current } = this.#options;
+    const { batch, current } = this.#coordination;
     const { workflow } = current().context;
     const line = this.#firstToWaitItsTurn();
     const due = records.filter((record) => {
@@ -74,7 +62,7 @@ export class Watcher {
       // A request that was closed may be reopened, which only the forge's list of changes tells.
       const isWatched = state === "open" || (state === "closed" && record.pull_request !== null);
       const wanted = awaitsComment(record, workflow);
-      if ((!isWatched && !wanted) || (only && !only.has(id))) {
+      if ((!isWatched && !wanted) || batch?.members?.has(id) === false) {
         for (const map of [this.#records, this.#line, this.#nextLook, this.#settlesAt, this.#tips]) map.delete(id);
         return false;
       }
@@ -98,9 +86,9 @@ export class Watcher {
     try {
       await this.#surveyRequests();
       await this.#surveyBranches();
-      noteRecovery(this.#options.current().context.store, "survey");
+      this.#coordination.warnings.noteRecovery("survey");
     } catch (error) {
-      this.#options.onFailure("could not ask what has become of finished work", error, "survey");
+      this.#report("could not ask what has become of finished work", error, "survey");
     }
   });
 
@@ -110,7 +98,7 @@ export class Watcher {
   }
 
   async look(issue: Issue): Promise<undefined> {
-    const { host, signal, onFailure } = this.#options;
+    const { host, over: signal, warnings } = this.#coordination;
     const sources = this.#sources();
     const { workflow, store } = sources.context;
     this.#forgetTimes(issue.id);
@@ -120,8 +108,8 @@ export class Watcher {
     ).take();
     if (awaitsComment(store.journal.recordOrNew(issue), workflow)) {
       await readComments(sources.context, issue, false).then(
-        () => noteRecovery(store, "comments"),
-        (error) => onFailure("could not read comments", error, "comments"),
+        () => warnings.noteRecovery("comments"),
+        (error) => this.#report("could not read comments", error, "comments"),
       );
     }
     // A closed request has no next look, but the one that failed may have been prompted by its reopening.
@@ -130,14 +118,20 @@ export class Watcher {
     if (delay !== undefined) this.#nextLook.set(issue.id, performance.now() + delay);
   }
 
+  /** Unlike the coordinator's `report`, it pauses nothing: a forge's rate limit must not hold up the tracker. */
+  #report(what: string, error: unknown, subject: string): void {
+    if (error instanceof StoreError) this.#coordination.fail(error);
+    else this.#coordination.warnings.warn(null, `${what}: ${messageOf(error)}`, subject);
+  }
+
   #sources(): LandingSources {
-    const { context, fetcher } = this.#options.current();
-    return { context, fetcher, config: workspaceConfigOf(context.workflow, this.#options.host) };
+    const { context, fetcher } = this.#coordination.current();
+    return { context, fetcher, config: workspaceConfigOf(context.workflow, this.#coordination.host) };
   }
 
   #askFor(records: readonly IssueRecord[]): void {
     const ids = this.#markDue(records);
-    if (ids.length > 0) this.#options.onDue(ids);
+    if (ids.length > 0) this.#coordination.feed({ type: "look_due", ids });
   }
 
   /** Gives the ids of those that are at rest, the oldest first. */
@@ -162,7 +156,7 @@ export class Watcher {
   }
 
   async #surveyRequests(): Promise<void> {
-    const { forge, workflow } = this.#options.current().context;
+    const { forge, workflow } = this.#coordination.current().context;
     const hasRequests = [...this.#records.values()].some(({ pull_request }) => pull_request !== null);
     if (!forge || !workflow.pullRequest || !hasRequests) {
       // The next listing would otherwise go back through all that has changed while nothing was watched.

@@ -92,10 +92,19 @@ export class Journal {
     return this.record(issue.id) ?? newRecord(issue);
   }
 
+  /** Like `record`, but without the steps' reasons and outputs, which are most of the cost of reading one. */
+  storedRecord(issueId: string): IssueRecord | undefined {
+    return this.#database.documents<IssueRecord>("SELECT json FROM records WHERE issue_id = ?", issueId)[0];
+  }
+
   /** Like `recordOrNew`, for what is asked often and renders no template. */
   recordWithoutOutputs(issue: IssueBrief): IssueRecord {
-    const [stored] = this.#database.documents<IssueRecord>("SELECT json FROM records WHERE issue_id = ?", issue.id);
-    return stored ?? newRecord(issue);
+    return this.storedRecord(issue.id) ?? newRecord(issue);
+  }
+
+  /** Gives unfinished work its outputs, since they may decide which agent it needs next. */
+  forScheduling(stored: IssueRecord): IssueRecord {
+    return isAtRest(stored.standing) || stored.progress.steps.length === 0 ? stored : this.recordOrNew(stored.issue);
   }
 
   /** The record of the issue that a person means by this identifier. */
@@ -123,11 +132,9 @@ export class Journal {
     return this.#database.documents(sql, ...values, limit);
   }
 
-  /** Like `records`, but unfinished work has its outputs, since they may decide which agent it needs next. */
-  recordsToSchedule(): IssueRecord[] {
-    return this.records().map((record) =>
-      isAtRest(record.standing) || record.progress.steps.length === 0 ? record : this.recordOrNew(record.issue),
-    );
+  identifiersWithWorkspace(): string[] {
+    const sql = "SELECT identifier FROM records WHERE json ->> '$.workspace.removed' = 0";
+    return this.#database.all<{ identifier: string }>(sql).map(({ identifier }) => identifier);
   }
 
   /** Up to `limit` events after `seq`, oldest first. */

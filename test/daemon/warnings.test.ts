@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { noteRecovery, RecentWarnings, warningsInForce } from "../../src/daemon/warnings.ts";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { noteRecovery, Warnings, warningsInForce } from "../../src/daemon/warnings.ts";
 import { openStore } from "../../src/store/store.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -25,10 +25,22 @@ test("a warning holds until its subject recovers, or it fails to recur", () => {
 });
 
 test("a warning that recurs is stored again after ten minutes, or once its subject has recovered", () => {
-  const recent = new RecentWarnings();
-  const admitted = (minutes) =>
-    ["poll", "survey"].filter((subject) => recent.admit(subject, subject, minutes * 60_000));
-  expect([admitted(0), admitted(1)]).toEqual([["poll", "survey"], []]);
-  recent.forget("poll");
-  expect([admitted(5), admitted(11), admitted(16)]).toEqual([["poll"], ["survey"], ["poll"]]);
+  const store = openStore(join(scratch(), "store.db"), () => {});
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => {
+    vi.useRealTimers();
+    store.close();
+  });
+  const warnings = new Warnings(store, (issue, warning) => store.journal.append(issue, warning));
+  store.journal.subscribe((event) => warnings.onEvent(event));
+  function storedAfter(minutes) {
+    const seq = store.journal.lastSeq();
+    vi.advanceTimersByTime(minutes * 60_000);
+    for (const subject of ["poll", "survey"]) warnings.warn(null, subject, subject);
+    return store.journal.eventsAfter(seq).map(({ subject }) => subject);
+  }
+  warnings.noteRecovery("poll");
+  expect([storedAfter(0), storedAfter(1)]).toEqual([["poll", "survey"], []]);
+  warnings.noteRecovery("poll");
+  expect([storedAfter(4), storedAfter(6), storedAfter(5)]).toEqual([["poll"], ["survey"], ["poll"]]);
 });

@@ -204,7 +204,11 @@ test("a record has each step's latest output, from whichever process, and a list
   other.append(ISSUE, said("Meanwhile"));
   journal.expireTranscripts(Number.MAX_SAFE_INTEGER);
   const listed = (records) => records.find(({ issue }) => issue.id === ISSUE.id);
-  for (const record of [journal.record(ISSUE.id), other.recordByIdentifier("R-1"), listed(journal.recordsToSchedule())])
+  for (const record of [
+    journal.record(ISSUE.id),
+    other.recordByIdentifier("R-1"),
+    journal.forScheduling(listed(journal.records())),
+  ])
     expect(record.progress.steps).toEqual(results);
   expect(listed(journal.records()).progress.steps).toEqual(results.map(({ name, status }) => ({ name, status })));
 });
