@@ -152,6 +152,19 @@ test.each([
   expect(it.git("show", "rostrum/R-1:mine.txt")).toBe("by a person");
 });
 
+test.each([true, false])("kill -9 of attach has a complete issue retried if it left changes: %s", async (changes) => {
+  const it = await setUp("codex", () => DONE);
+  await runFirst(it);
+  const terminal = await it.attach("Done.");
+  if (changes) writeFiles(terminal.workspace, { "mine.txt": "by a person" });
+  process.kill(terminal.pid(), "SIGKILL");
+  await it.serve();
+  await expect.poll(() => it.eventsOf("detached")).toHaveLength(1);
+  await it.complete();
+  expect(await it.eventsOf("run_finished")).toHaveLength(changes ? 2 : 1);
+  expect(it.git("diff", "--name-only", "main", "rostrum/R-1")).toBe(changes ? "mine.txt" : "");
+});
+
 test("in a sandbox, the attached agent is confined and has a terminal other than the person's", async () => {
   const report = 'echo "$ROSTRUM_SANDBOX $(cut -d" " -f7 /proc/self/stat)" > seen.txt; read -r _';
   const command = `agent() { case "$*" in *--print*) exec claude "$@" ;; *) ${report} ;; esac; }; agent`;
