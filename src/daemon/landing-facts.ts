@@ -7,6 +7,7 @@ import type { IssueRecord } from "../model/record.ts";
 import type { Env } from "../process/environment.ts";
 import { type LandingFacts, landingSettingsOf, type OpenWork, wait } from "../scheduler/landing.ts";
 import { requestNumberOf } from "../scheduler/watching.ts";
+import { trustedAuthors } from "../trackers/comments.ts";
 import { asInReview, isTerminal } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { FETCHED, isMerged } from "../workspace/base.ts";
@@ -103,19 +104,20 @@ async function readBaseChecks(
 
 /** Leaves out strangers' words and Rostrum's own, in the threads of trusted reviews too. */
 async function trustedAmong(reviews: readonly Review[], requests: Requests, workflow: Workflow): Promise<Review[]> {
-  const { allowedAuthors } = workflow.tracker;
-  const isTrusted = async ({ author, byBot }: Remark): Promise<boolean> => {
-    if (includesName([await requests.self()], author)) return false;
-    // On GitHub, anybody can take an app's name for an account of their own.
-    if ([author, author.replace(/\[bot\]$/, "")].some((name) => includesName(landingSettingsOf(workflow).bots, name)))
-      return byBot || workflow.forge?.kind !== "github" || requests.mayPush(author);
-    return !byBot && (allowedAuthors ? includesName(allowedAuthors, author) : requests.mayPush(author));
-  };
   const remarks = reviews.flatMap((review) => [review, ...review.comments.flatMap(({ thread }) => thread)]);
-  const trusted = new Set<string>();
-  for (const [author, remark] of new Map(remarks.map((each) => [each.author, each]))) {
-    if (await isTrusted(remark)) trusted.add(author);
-  }
+  const authors = remarks.map(({ author }) => author);
+  const isApp = (name: string): boolean => remarks.some(({ author, byBot }) => byBot && author === name);
+  const isNamedBot = (name: string): boolean =>
+    [name, name.replace(/\[bot\]$/, "")].some((each) => includesName(landingSettingsOf(workflow).bots, each));
+  const accounts = { self: () => requests.self(), isMember: (name: string) => requests.mayPush(name) };
+  // On GitHub, anybody can take an app's name for an account of their own.
+  const isGenuine = async (name: string): Promise<boolean> =>
+    isApp(name) || workflow.forge?.kind !== "github" || requests.mayPush(name);
+  const people = authors.filter((name) => !isNamedBot(name) && !isApp(name));
+  const trusted = new Set([
+    ...(await trustedAuthors(people, accounts, workflow.tracker.allowedAuthors)),
+    ...(await trustedAuthors(authors.filter(isNamedBot), { ...accounts, isMember: isGenuine }, null)),
+  ]);
   const keep = <T extends Remark>(all: readonly T[]): T[] => all.filter(({ author }) => trusted.has(author));
   return keep(reviews).map((review) => ({
     ...review,

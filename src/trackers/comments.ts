@@ -1,4 +1,4 @@
-// Whose comments on an issue may reach an agent. Adapters report what their service says, and the rule is only here.
+// Whose comments and reviews may reach an agent. Adapters report what their service says, and the rule is only here.
 import { includesName } from "../model/issue.ts";
 import type { IssueComment } from "./tracker.ts";
 
@@ -20,7 +20,7 @@ export interface Accounts {
   isBot?(author: string): Promise<boolean>;
 }
 
-/** The comments that trusted people wrote, in the order given. Each author is asked about once. */
+/** The comments that trusted people wrote, in the order given. */
 export async function keepTrusted(
   comments: readonly UncheckedComment[],
   accounts: Accounts,
@@ -29,16 +29,27 @@ export async function keepTrusted(
   const written = comments.flatMap(({ id, author, text, byPerson }) =>
     byPerson && author !== null && text.trim() !== "" ? [{ id, author, text }] : [],
   );
-  if (written.length === 0) return [];
-  const self = await accounts.self();
+  const authors = written.map(({ author }) => author);
+  const trusted = await trustedAuthors(authors, accounts, allowedAuthors);
+  // A comment can come twice if the list changes while it is paged.
+  const byId = new Map(written.map((comment) => [comment.id, comment]));
+  return [...byId.values()].filter(({ author }) => trusted.has(author));
+}
+
+/** Those of these authors whose words may reach an agent. Each is asked about once. */
+export async function trustedAuthors(
+  authors: readonly string[],
+  accounts: Accounts,
+  allowedAuthors: readonly string[] | null,
+): Promise<Set<string>> {
   const trusted = new Set<string>();
-  for (const author of new Set(written.map((comment) => comment.author))) {
+  if (authors.length === 0) return trusted;
+  const self = await accounts.self();
+  for (const author of new Set(authors)) {
     // Rostrum and its agents write through the token, so an agent could otherwise instruct itself.
     if (includesName([self], author)) continue;
     const admitted = allowedAuthors === null ? await accounts.isMember(author) : includesName(allowedAuthors, author);
     if (admitted && !(await accounts.isBot?.(author))) trusted.add(author);
   }
-  // A comment can come twice if the list changes while it is paged.
-  const byId = new Map(written.map((comment) => [comment.id, comment]));
-  return [...byId.values()].filter(({ author }) => trusted.has(author));
+  return trusted;
 }
