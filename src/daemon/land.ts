@@ -5,16 +5,16 @@ import type { MergeAnswer, Requests } from "../forges/requests.ts";
 import type { HookEvent, PayloadOf } from "../hooks/events.ts";
 import { isPermanentFailure } from "../http/errors.ts";
 import type { Host } from "../machine/host.ts";
-import { queueObservers } from "../machine/ports.ts";
 import { unlessAborted } from "../model/async.ts";
 import { messageOf } from "../model/error.ts";
-import type { EventPayload } from "../model/event.ts";
+import type { EventOf, EventPayload } from "../model/event.ts";
 import type { Issue } from "../model/issue.ts";
 import type { Check, LandingWait } from "../model/landing.ts";
 import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { headline } from "../model/text.ts";
 import {
   decideLanding,
+  isOutOfRounds,
   type LandingAction,
   type LandingFacts,
   landingSettingsOf,
@@ -29,9 +29,11 @@ import { DONE_STATE } from "../trackers/local.ts";
 import { mergeIntoLocalBase } from "../workspace/local-merge.ts";
 import { type Fetched, mergeRemoteCommits, pushBranch } from "../workspace/remote.ts";
 import { mergeBaseIntoBranch } from "../workspace/update-branch.ts";
+import { notifyObservers } from "./dispatch.ts";
 import { headSeen } from "./landing-due.ts";
 import { type LandingRecord, type LandingSources, readLandingFacts } from "./landing-facts.ts";
 import { keepRequestCurrent } from "./pull-request.ts";
+import { REOPEN } from "./sync-tracker.ts";
 
 /** A look takes at most this many actions, so that a base that keeps moving cannot hold it for ever. */
 const MOST_ACTIONS = 6;
@@ -129,14 +131,26 @@ export class Look {
 
   async #noteWork(work: OpenWork, before: LandingRecord): Promise<void> {
     const seen = headSeen(work, before);
-    if (seen) this.#emit(seen);
+    if (seen) this.#noteHead(seen);
     this.#checks = work.checks;
     // An action may follow in place of a wait. It must find the work open, and the checks that the next head will have.
     const hasNewChecks = work.checks.length > 0 && (seen || before.landing.checks.length === 0);
     if (hasNewChecks || before.landing.state === "closed") this.#noteWait(before.landing.waiting);
     if (work.request === null) return;
-    if (seen?.type === "head_seen" && seen.pushed) await this.#takeInPushes(before);
+    if (seen?.pushed) await this.#takeInPushes(before);
     await keepRequestCurrent(this.#options.context, this.#issue, work, this.#emit);
+  }
+
+  /** A person's push has the rounds count anew, so the round that was one too many may now run. */
+  #noteHead(seen: EventOf<"head_seen">): void {
+    const { workflow, store } = this.#options.context;
+    store.transaction(() => {
+      const resumes = seen.pushed && isOutOfRounds(store.journal.recordOrNew(this.#issue), workflow);
+      this.#emit(seen);
+      if (!resumes) return;
+      this.#emit({ type: "standing_set", standing: { kind: "ready" } });
+      this.#emit(REOPEN);
+    });
   }
 
   #noteWait(waiting: LandingWait | null): void {
@@ -171,10 +185,7 @@ export class Look {
   }
 
   #observe<E extends HookEvent>(event: E, payload: PayloadOf<E>): void {
-    const { workflow, store } = this.#options.context;
-    const record = store.journal.recordOrNew(this.#issue);
-    const context = { workflow, issue: this.#issue, record, batchId: null, step: null };
-    queueObservers(this.#options.host, { context, event, payload, emit: this.#emit });
+    notifyObservers({ ...this.#options, issue: this.#issue, batchId: null, emit: this.#emit }, event, payload);
   }
 
   async #startRound(due: RoundDue, work: OpenWork): Promise<void> {

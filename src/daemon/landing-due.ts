@@ -1,6 +1,6 @@
 // What a look at an issue's finished work would do, for `explain` and `run --dry-run`.
 import { messageOf } from "../model/error.ts";
-import type { EventPayload } from "../model/event.ts";
+import type { EventOf } from "../model/event.ts";
 import { applyEvent } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
 import type { IssueRecord } from "../model/record.ts";
@@ -37,7 +37,7 @@ export async function landingActionDue(
 }
 
 /** The event that notes the facts' head in the record, if that head is new. */
-export function headSeen(facts: LandingFacts, { landing }: LandingRecord): EventPayload | undefined {
+export function headSeen(facts: LandingFacts, { landing }: LandingRecord): EventOf<"head_seen"> | undefined {
   if (facts.kind !== "open" || facts.head === landing.head) return undefined;
   const pushed = landing.head !== null && !facts.sameWork.includes(landing.head);
   return { type: "head_seen", head: facts.head, pushed, time: Date.now() };

@@ -5,7 +5,7 @@ import { type Issue, includesName } from "../model/issue.ts";
 import type { Check, Landing, Remark, Review } from "../model/landing.ts";
 import type { IssueRecord } from "../model/record.ts";
 import type { Env } from "../process/environment.ts";
-import { type LandingFacts, landingSettingsOf, type OpenWork, wait } from "../scheduler/landing.ts";
+import { isOutOfRounds, type LandingFacts, landingSettingsOf, type OpenWork, wait } from "../scheduler/landing.ts";
 import { requestNumberOf } from "../scheduler/watching.ts";
 import { trustedAuthors } from "../trackers/comments.ts";
 import { asInReview, isTerminal } from "../workflow/eligibility.ts";
@@ -43,8 +43,9 @@ export function readLandingFacts(sources: LandingSources, issue: Issue, record: 
 }
 
 /** Whether Rostrum may have to do more than note what becomes of the work. */
-function mayAct({ landing }: Workflow, record: LandingRecord): boolean {
-  return record.standing.kind === "complete" && (landing !== null || record.landing.accepted !== null);
+function mayAct(workflow: Workflow, record: LandingRecord): boolean {
+  if (record.standing.kind !== "complete") return isOutOfRounds(record, workflow);
+  return workflow.landing !== null || record.landing.accepted !== null;
 }
 
 const UNTOUCHED = wait("person", "it waits for a person to merge it or accept it");

@@ -84,6 +84,13 @@ export function landingSettingsOf({ landing }: Workflow): LandingSettings {
   return landing ?? ACCEPT_ONLY;
 }
 
+/** Whether the issue is parked because a cause has come back after its last round. */
+export function isOutOfRounds({ standing, landing }: IssueRecord, workflow: Workflow): boolean {
+  if (standing.kind !== "parked" || !landing?.round || workflow.landing === null) return false;
+  const { maxRounds } = workflow.landing;
+  return landing.round.causes.some((cause) => (landing.rounds[cause] ?? 0) > maxRounds);
+}
+
 export function decideLanding(facts: LandingFacts, subject: LandingSubject): LandingAction {
   if (facts.kind !== "open") return facts;
   const situation = { ...subject, work: facts, settings: landingSettingsOf(subject.workflow) };

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { counted, keepPrompt, oneIssue, verdict } from "../support/project.ts";
+import { writeFiles } from "../support/scratch.ts";
 
 /** Adds the issue's name to a shared list, and resolves a conflict by keeping both sides. */
 const APPEND = `${keepPrompt()}; if grep -q '^<<<<<<<' list; then grep -v '^[<=>]\\{7\\}' list > new; mv new list; else basename "$PWD" >> list; fi`;
@@ -79,6 +80,25 @@ test("a cause that keeps coming back parks the issue, and a retry takes it up", 
   expect(run).toMatchObject({ status: "parked", error: expect.stringContaining("landing.max_rounds is 1") });
   await where.json("retry", "R-1");
   await where.json("run");
+  expect(where.git("show", "rostrum/R-1:list").split("\n").sort()).toEqual(["R-1", "a", "b", "first"]);
+});
+
+test("a person's commit takes up an issue that was parked for its rounds, and they count anew", async () => {
+  const where = await oneIssue(APPEND, { landing: { max_rounds: 1 } }, { files });
+  for (const line of ["a", "b"]) {
+    await where.json("run");
+    where.write({ list: `first\n${line}\n` });
+    where.commit();
+  }
+  const [{ workspace }] = (await where.json("run")).runs;
+  await where.json("run");
+  expect((await where.status("R-1")).standing).toBe("parked");
+  writeFiles(workspace, { mine: "" });
+  where.git("-C", workspace, "add", "mine");
+  where.git("-C", workspace, "-c", "user.name=T", "-c", "user.email=t@example.test", "commit", "-qm", "Mine");
+  await where.json("run");
+  const { standing, state, landing } = await where.status("R-1");
+  expect([standing, state, landing.rounds]).toEqual(["complete", "Review", {}]);
   expect(where.git("show", "rostrum/R-1:list").split("\n").sort()).toEqual(["R-1", "a", "b", "first"]);
 });
 
