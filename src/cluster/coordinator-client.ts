@@ -3,8 +3,7 @@ import { RostrumError } from "../model/error.ts";
 import { serializeWithout } from "../model/redaction.ts";
 import { exchange } from "./frames.ts";
 import type { Call, JobTicket, Method, Params, Reply, Result } from "./protocol.ts";
-import type { Temporal } from "./temporal.ts";
-import { pack, unpack } from "./temporal.ts";
+import { pack, type Temporal, unpack } from "./temporal.ts";
 
 type Execution = temporal.api.common.v1.IWorkflowExecution;
 

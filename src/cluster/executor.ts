@@ -17,7 +17,7 @@ import type { ClusterSettings, Workflow } from "../workflow/workflow.ts";
 import { FrameServer } from "./frames.ts";
 import type { JobEnding } from "./job-workflow.ts";
 import type { JobTicket } from "./protocol.ts";
-import { pause, Temporal } from "./temporal.ts";
+import { sleepUnlessAborted, Temporal } from "./temporal.ts";
 import { Jobs } from "./temporal-jobs.ts";
 import { type ActiveJob, type JobSpec, WorkerRpcServer } from "./worker-rpc-server.ts";
 
@@ -91,7 +91,7 @@ class ClusterExecutor implements Executor {
         const [latest] = this.#store.journal.latestDaemonEvents("workflow_loaded");
         if (latest?.digest !== workflow.digest) return { status: "canceled", error: "the workflow has changed" };
         this.#warnThrottled(`the worker ${worker} refuses work: ${refusal}`);
-        await pause(AFTER_REFUSAL_MS, canceled);
+        await sleepUnlessAborted(AFTER_REFUSAL_MS, canceled);
       } else if (worker !== undefined || ending === "lost") {
         const loss = outcome?.error ?? `the worker${worker ? ` ${worker}` : ""} was lost`;
         if (++losses === MAX_WORKER_LOSSES)

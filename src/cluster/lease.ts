@@ -1,6 +1,6 @@
 import { startTimedGuard } from "../process/guard.ts";
 import { LEASE_SECONDS } from "./protocol.ts";
-import { failedWith, pause, type Temporal } from "./temporal.ts";
+import { failedWith, sleepUnlessAborted, type Temporal } from "./temporal.ts";
 
 /**
  * Temporal Cloud bills each heartbeat, so they are as rare as they can be: cancellation comes back on one, and `stop`
@@ -59,7 +59,7 @@ export class Lease {
         this.#overLimit = failedWith(error, "exhausted");
         interval = RETRY_MS;
       }
-      await pause(Math.max(0, sentAt + interval - performance.now()), released);
+      await sleepUnlessAborted(Math.max(0, sentAt + interval - performance.now()), released);
     }
   }
 

@@ -10,8 +10,7 @@ import {
 import type { temporal } from "@temporalio/proto";
 import { messageOf, OperationError, RostrumError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { Env } from "../process/environment.ts";
-import { variableIn } from "../process/environment.ts";
+import { type Env, variableIn } from "../process/environment.ts";
 import { readFileUpTo } from "../process/input.ts";
 import type { ClusterSettings } from "../workflow/workflow.ts";
 
@@ -131,7 +130,7 @@ export class Temporal {
     } catch (error) {
       if (signal.aborted) return undefined;
       this.#warnIfUnreachable(error);
-      await pause(failedWith(error, "exhausted") ? LONGEST_BACKOFF_MS : LONGEST_BACKOFF_MS / 4, signal);
+      await sleepUnlessAborted(failedWith(error, "exhausted") ? LONGEST_BACKOFF_MS : LONGEST_BACKOFF_MS / 4, signal);
       return undefined;
     }
   }
@@ -167,8 +166,7 @@ export class Temporal {
   }
 }
 
-/** Waits, unless `signal` aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
+export function sleepUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => {});
 }
 

@@ -13,7 +13,7 @@ import { JobRunner, type JobSignals } from "./job-runner.ts";
 import { Lease } from "./lease.ts";
 import { type JobTicket, queueOf, ticketSchema } from "./protocol.ts";
 import { Slots } from "./semaphore.ts";
-import { pause, Temporal, unpack } from "./temporal.ts";
+import { sleepUnlessAborted, Temporal, unpack } from "./temporal.ts";
 import { WorkerHost } from "./worker-host.ts";
 
 type Task = temporal.api.workflowservice.v1.PollActivityTaskQueueResponse;
@@ -83,7 +83,8 @@ class Worker {
     const taskQueue = { name: queueOf({ taskQueue: this.#options.cluster.task_queue, worker }) };
     while (!closing.aborted) {
       if (worker === null) {
-        if (this.#refusal) await pause(Math.max(0, this.#refusal.at + AFTER_REFUSAL_MS - Date.now()), closing);
+        if (this.#refusal)
+          await sleepUnlessAborted(Math.max(0, this.#refusal.at + AFTER_REFUSAL_MS - Date.now()), closing);
         await this.#slots.untilFree(closing);
       }
       const task = await this.#temporal.poll((it, who) => it.pollActivityTaskQueue({ ...who, taskQueue }), closing);

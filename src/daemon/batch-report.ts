@@ -5,8 +5,7 @@ import type { PauseReport } from "../model/pause.ts";
 import { endOf, type IssueRecord, type RunStatus, type StepStatus } from "../model/record.ts";
 import { adviceOnHost } from "../model/refused-host.ts";
 import { addSpend, NO_SPEND, type Spend, type Usage } from "../model/usage.ts";
-import type { WaitReason } from "../scheduler/wait-reasons.ts";
-import { describeWait } from "../scheduler/wait-reasons.ts";
+import { describeWait, type WaitReason } from "../scheduler/wait-reasons.ts";
 
 /** What a batch did with one issue. */
 export interface RunReport {

@@ -8,8 +8,7 @@ import type { Issue } from "../model/issue.ts";
 import type { Env } from "../process/environment.ts";
 import type { Store } from "../store/store.ts";
 import { LocalTracker, standaloneTracker } from "../trackers/local.ts";
-import type { Tracker } from "../trackers/tracker.ts";
-import { connectTracker } from "../trackers/tracker.ts";
+import { connectTracker, type Tracker } from "../trackers/tracker.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
 /** One version of a workflow, with its tracker and its store. A task that is under way goes on using the version that it began with. */

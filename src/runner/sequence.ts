@@ -1,4 +1,5 @@
 // What a run does next, decided from the workflow and the issue's record alone.
+import type { AgentSettings } from "../agents/settings.ts";
 import type { EventOf } from "../model/event.ts";
 import { wording } from "../model/fingerprint.ts";
 import type { Issue } from "../model/issue.ts";
@@ -7,9 +8,8 @@ import { MINUTE_MS } from "../model/time.ts";
 import { withLocation } from "../template/errors.ts";
 import { evaluateWhen } from "../template/when.ts";
 import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
-import type { Budget, Step, Workflow } from "../workflow/workflow.ts";
+import type { AgentChoice, Budget, Step, Workflow } from "../workflow/workflow.ts";
 import { approvalRequest, renamedStep } from "./approval.ts";
-import { chooseAgent } from "./choose-agent.ts";
 import { isFailure, isStepFailure, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Workspace } from "./ports.ts";
 import { render } from "./prompts.ts";
@@ -73,6 +73,13 @@ export function nextAction(run: RenderContext, hasFile: Workspace["hasFile"]): N
   }
   const request = approvalRequest(step, context);
   return request ? { kind: "ask_approval", step, request } : { kind: "run_step", step };
+}
+
+/** The first agent of the route whose condition holds. Throws if a condition up to that one cannot be evaluated. */
+export function chooseAgent({ route, agent }: AgentChoice, context: RenderContext): AgentSettings {
+  if (route === undefined) return agent;
+  const scope = scopeOf(context);
+  return route.find(({ when }) => withLocation(when, (text) => evaluateWhen(text, scope)))?.agent ?? agent;
 }
 
 /**

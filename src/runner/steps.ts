@@ -10,14 +10,13 @@ import type { CommandResult } from "../process/command.ts";
 import { withLocation } from "../template/errors.ts";
 import { whyIneligible } from "../workflow/eligibility.ts";
 import type { AgentChoice, PromptAction, RunAction, Step, VerdictAction } from "../workflow/workflow.ts";
-import { chooseAgent } from "./choose-agent.ts";
 import { Interruption, interruptionOf, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Workspace } from "./ports.ts";
 import { CONTINUATION, workPrompt } from "./prompts.ts";
 import { scopeOf } from "./render-context.ts";
 import { reviewWork } from "./review.ts";
 import type { Run } from "./run.ts";
-import type { StepEnd } from "./sequence.ts";
+import { chooseAgent, type StepEnd } from "./sequence.ts";
 import { TurnRunner } from "./turns.ts";
 
 /** A command has no sign of life to watch, so it always has a limit. */

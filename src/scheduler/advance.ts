@@ -167,8 +167,7 @@ function startRuns(plan: Plan): Set<string> {
   const { state, rules, now, decisions, waits } = plan;
   const holding = new Set<string>();
   const blocked = new Set<string>();
-  for (let next = nextQueued(state.queues, blocked); next; next = nextQueued(state.queues, blocked)) {
-    const { issue } = next;
+  for (let issue = nextQueued(state.queues, blocked); issue; issue = nextQueued(state.queues, blocked)) {
     const { id } = issue;
     if (state.notBefore.has(id)) {
       moveToQueue(state, id, undefined);

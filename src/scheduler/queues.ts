@@ -30,10 +30,7 @@ export function moveToQueue({ queues, seen }: Draft, id: string, name: string | 
 export function nextQueued(
   queues: ReadonlyMap<string, SortedMap<Issue>>,
   blocked: ReadonlySet<string>,
-): { issue: Issue; queue: string } | undefined {
-  const heads = [...queues].flatMap(([queue, issues]) => {
-    const issue = blocked.has(queue) ? undefined : issues.first()?.[1];
-    return issue ? { issue, queue } : [];
-  });
-  return heads.sort((a, b) => dispatchOrder(a.issue, b.issue))[0];
+): Issue | undefined {
+  const heads = [...queues].flatMap(([name, queue]) => (blocked.has(name) ? [] : (queue.first()?.[1] ?? [])));
+  return heads.sort(dispatchOrder)[0];
 }

@@ -23,8 +23,8 @@ export class SortedMap<V> implements ReadonlySortedMap<V> {
   }
 
   static orderedBy<V>(compare: (a: V, b: V) => number, entries: Iterable<Entry<V>> = []): SortedMap<V> {
-    const inOrder = new Tree<Entry<V>, Entry<V>>(undefined, (a, b) => compare(a[1], b[1]) || compareIds(a[0], b[0]));
-    const map = new SortedMap(new Tree<string, V>(undefined, compareIds), inOrder);
+    const inOrder = new Tree<Entry<V>, Entry<V>>(undefined, (a, b) => compare(a[1], b[1]) || ascending(a[0], b[0]));
+    const map = new SortedMap(new Tree<string, V>(undefined, ascending), inOrder);
     for (const [id, value] of entries) map.set(id, value);
     return map;
   }
@@ -79,6 +79,6 @@ export class SortedMap<V> implements ReadonlySortedMap<V> {
   }
 }
 
-function compareIds(a: string, b: string): number {
+export function ascending<T extends string | number>(a: T, b: T): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }

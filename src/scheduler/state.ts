@@ -2,7 +2,7 @@ import type { Issue } from "../model/issue.ts";
 import type { Pause } from "../model/pause.ts";
 import { type IssueRecord, isAtRest, NO_PROGRESS, type Standing } from "../model/record.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import { SortedMap } from "./sorted-map.ts";
+import { ascending, SortedMap } from "./sorted-map.ts";
 
 /** Its steps matter only while an agent is paused, to tell which issues need that agent. */
 export type SchedulerRules = Workflow;
@@ -158,10 +158,6 @@ export function dispatchOrder(a: Issue | null, b: Issue | null): number {
 
 function rankOf(issue: Issue | null): number {
   return issue?.priority && issue.priority > 0 ? Math.min(issue.priority, 5) : 5;
-}
-
-function ascending<T extends string | number>(a: T, b: T): number {
-  return Number(a > b) - Number(a < b);
 }
 
 export function newQueue(): SortedMap<Issue> {

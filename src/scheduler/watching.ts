@@ -4,6 +4,7 @@ import { type IssueRecord, isAtRest } from "../model/record.ts";
 import { HOUR_MS } from "../model/time.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import { describeLandingAction } from "./landing.ts";
+import { ascending } from "./sorted-map.ts";
 
 /** The longest wait between two looks, in polling intervals. At the default interval it is an hour. */
 const MOST_POLLS_BETWEEN_LOOKS = 120;
@@ -110,10 +111,7 @@ function holdsPlace({ landing, standing }: IssueRecord, now: number): boolean {
 }
 
 export function byAge(a: IssueRecord, b: IssueRecord): number {
-  return (
-    (a.landing?.opened_at ?? 0) - (b.landing?.opened_at ?? 0) ||
-    Number(a.issue.id > b.issue.id) - Number(a.issue.id < b.issue.id)
-  );
+  return (a.landing?.opened_at ?? 0) - (b.landing?.opened_at ?? 0) || ascending(a.issue.id, b.issue.id);
 }
 
 /** Whether open work goes no further until a person acts. A check that has failed, and has had no round, stays failed. */

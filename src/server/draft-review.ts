@@ -19,9 +19,9 @@ export function draftReviewOf(store: Store, { issue, held }: IssueRecord, review
 }
 
 /** Undefined unless the issue's latest review has rejected it or has failed. */
-export function endedReviewOf({ dashboard }: Store, issueId: string): DraftReview | undefined {
-  const last = dashboard
-    .recentEvents(issueId, ["issue_held", "verdict", "warning"], EVENTS_SEARCHED)
+export function endedReviewOf({ history }: Store, issueId: string): DraftReview | undefined {
+  const last = history
+    .before(issueId, ["issue_held", "verdict", "warning"], undefined, EVENTS_SEARCHED)
     .findLast((event) => event.type !== "warning" || event.message.startsWith(NO_VERDICT));
   if (last?.type === "warning") return { status: "failed", notes: last.message };
   if (last?.type !== "verdict" || last.decision !== "reject") return undefined;

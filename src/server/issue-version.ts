@@ -25,7 +25,7 @@ const TURNING_POINTS: readonly EventType[] = [
 export function versionOf(snapshot: DaemonSnapshot, brief: IssueBrief): string {
   const { store, workflow } = snapshot;
   const { kind } = store.journal.recordWithoutOutputs(brief).standing;
-  const [turningPoint] = store.dashboard.recentEvents(brief.id, TURNING_POINTS, 1);
+  const [turningPoint] = store.history.before(brief.id, TURNING_POINTS);
   // A remote issue drops out of the polls at any time, which is no change to it.
   const local = workflow.tracker.kind === "local" ? lastSeenIssue(snapshot, brief.id) : undefined;
   const fields = local && [wording(local), local.labels, local.priority];

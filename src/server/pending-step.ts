@@ -52,6 +52,6 @@ function obstacleTo(step: DryRunStep | undefined): string | null {
 function issueOf(snapshot: DaemonSnapshot, { issue }: IssueRecord): Issue {
   const seen = lastSeenIssue(snapshot, issue.id);
   if (seen) return seen;
-  const [read] = snapshot.store.dashboard.recentEvents(issue.id, ["issue_read"], 1);
+  const [read] = snapshot.store.history.before(issue.id, ["issue_read"]);
   return read?.type === "issue_read" ? read.issue : normalizeIssue(issue);
 }

@@ -11,7 +11,7 @@ import { agentSettingsOf, settingsOf } from "./workflow-settings.ts";
 
 /** The result of the last load of the workflow file. */
 export function lastLoad({ store, workflow }: WorkflowContext): Pick<WorkflowView, "refused" | "problems"> {
-  const [last] = store.dashboard.recentEvents(null, ["workflow_loaded", "workflow_refused"], 1);
+  const [last] = store.history.before(null, ["workflow_loaded", "workflow_refused"]);
   const problems = last && "problems" in last ? last.problems : [];
   return {
     refused: last?.type === "workflow_refused",

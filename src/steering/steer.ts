@@ -2,11 +2,11 @@ import { makePendingWrites } from "../daemon/sync-tracker.ts";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost, workspaceConfigOf } from "../machine/host.ts";
 import { unlessAborted } from "../model/async.ts";
-import type { Issue } from "../model/issue.ts";
+import { type Issue, includesName } from "../model/issue.ts";
 import type { IssueBrief, Reviewed } from "../model/record.ts";
 import { isLocked } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
-import { whyIneligible } from "../workflow/eligibility.ts";
+import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import { deliveredCommitOf, workIn } from "../workspace/diff.ts";
 import { effectOf, type Steering } from "./effect.ts";
 
@@ -47,6 +47,17 @@ export async function steer(
   const obstacle = opened && (await obstacleAfterWrites(opened, brief.id, issue));
   const willRun = store.journal.recordOrNew(brief).standing.kind === "ready";
   return obstacle && willRun ? `${message}, but not yet: ${obstacle}` : message;
+}
+
+/** For `retry --all`: the parked issues that nobody has closed or deleted, the longest parked first. */
+export async function openParkedIssues({ store, tracker, workflow }: WorkflowContext): Promise<IssueBrief[]> {
+  const parked = store.journal.records("parked").map(({ issue }) => issue);
+  if (parked.length === 0) return [];
+  const ownMove = workflow.tracker.transitions.parked;
+  const isOpen = (issue: Issue): boolean =>
+    !isTerminal(issue, workflow.tracker) || (ownMove !== null && includesName([issue.state], ownMove));
+  const open = new Set((await tracker.byIds(parked.map(({ id }) => id))).filter(isOpen).map(({ id }) => id));
+  return parked.filter(({ id }) => open.has(id)).reverse();
 }
 
 /** What a rejection is taken to have judged. One that git cannot tell of still counts. */

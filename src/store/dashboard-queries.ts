@@ -1,7 +1,5 @@
-import type { EventType, RostrumEvent } from "../model/event.ts";
 import type { IssueBrief, IssueRecord } from "../model/record.ts";
 import type { Database } from "./database.ts";
-import { HistoryQueries } from "./history-queries.ts";
 
 export interface StoredIssue {
   /** Without its outputs. */
@@ -33,10 +31,5 @@ export class DashboardQueries {
     if (ids === undefined) return this.#database.documents(STORED_ISSUES);
     const sql = `${STORED_ISSUES} WHERE r.issue_id IN (SELECT value FROM json_each(?))`;
     return this.#database.documents(sql, JSON.stringify(ids));
-  }
-
-  /** The last `limit` events of these types, oldest first, with prompts left empty. A null issue means the daemon. */
-  recentEvents(issueId: string | null, types: readonly EventType[], limit: number): RostrumEvent[] {
-    return new HistoryQueries(this.#database).before(issueId, types, undefined, limit);
   }
 }

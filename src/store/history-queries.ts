@@ -19,14 +19,14 @@ export class HistoryQueries {
     this.#database = database;
   }
 
-  /** The last `limit` events of these types before `seq`, oldest first, with prompts left empty. */
+  /** The last `limit` events of these types before `seq`, oldest first, with prompts left empty. A null issue means the daemon. */
   before(issueId: string | null, types: readonly EventType[], seq: number = END, limit = 1): RostrumEvent[] {
     const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
     const seqs = types.flatMap((type) => this.#seqs(sql, issueId, type, seq, limit));
     return this.#events(seqs.sort((a, b) => b - a).slice(0, limit));
   }
 
-  /** The first event of this type after `seq`. A null issue means the daemon. */
+  /** The first event of this type after `seq`. */
   next(issueId: string | null, type: EventType, seq: number): RostrumEvent | undefined {
     const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = ? AND seq > ? ORDER BY seq LIMIT 1";
     return this.#events(this.#seqs(sql, issueId, type, seq))[0];

@@ -1,7 +1,6 @@
 import { codeOf, messageOf, RostrumError } from "../../model/error.ts";
 import type { IssueBrief } from "../../model/record.ts";
-import { openParkedIssues } from "../../steering/parked-issues.ts";
-import { steer } from "../../steering/steer.ts";
+import { openParkedIssues, steer } from "../../steering/steer.ts";
 import { isLocked } from "../../store/lock.ts";
 import { type CommandContext, withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";

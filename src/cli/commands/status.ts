@@ -89,7 +89,7 @@ interface RefusedEdit {
 
 /** Null if the daemon works with the latest version of the workflow that it has seen. */
 function refusedEdit(store: Store): RefusedEdit | null {
-  const [last] = store.dashboard.recentEvents(null, ["workflow_loaded", "workflow_refused"], 1);
+  const [last] = store.history.before(null, ["workflow_loaded", "workflow_refused"]);
   return last?.type === "workflow_refused" ? { at: iso(last.at), problems: last.problems } : null;
 }
 

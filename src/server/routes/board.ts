@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { RostrumError } from "../../model/error.ts";
-import { openParkedIssues } from "../../steering/parked-issues.ts";
-import { steer } from "../../steering/steer.ts";
+import { openParkedIssues, steer } from "../../steering/steer.ts";
 import { type BoardView, LANE_NAMES, type ParkedIssue, type RetryResult } from "../api/board.ts";
 import { boardView, laneView, searchView } from "../board-view.ts";
 import type { DaemonSnapshot } from "../daemon-snapshot.ts";
