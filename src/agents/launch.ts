@@ -1,5 +1,5 @@
 import { RostrumError } from "../model/error.ts";
-import { excerpt } from "../model/text.ts";
+import { excerpt, shellWord } from "../model/text.ts";
 import { inShell, type Launch } from "../process/child.ts";
 import { type ExecContext, variableIn } from "../process/environment.ts";
 import { RUN_VARIABLES } from "../template/scope.ts";
@@ -21,7 +21,7 @@ export function launchOf(settings: AgentSettings, context: ExecContext, args: re
   const env = { ...context.env };
   // An outermost bash reads ~/.bashrc if its stdin looks like a socket, and so could bring a hidden variable back.
   const prelude = ["export SHLVL=2; "];
-  for (const dir of settings.stateDirs ?? []) prelude.push(`mkdir -p '${dir.replaceAll("'", "'\\''")}'; `);
+  for (const dir of settings.stateDirs ?? []) prelude.push(`mkdir -p ${shellWord(dir)}; `);
   // For a sandbox, the values have been resolved outside it.
   for (const [name, value] of Object.entries(context.sandbox ? settings.env : resolvedEnv(settings, context))) {
     env[CARRIER + name] = value;

@@ -8,16 +8,16 @@ import type { AgentSettings } from "./settings.ts";
 /** Starts an agent. Rejects with a `RostrumError` that says how to fix the cause, and leaves no process behind. */
 export async function openSession(settings: AgentSettings, options: SessionOptions): Promise<Session> {
   if (settings.kind === "command") return (await import("./command-session.ts")).openCommandSession(settings, options);
-  const conversation = new ProtocolSession(await connectorOf(settings), options);
-  await conversation.open(options.signal);
-  return conversation;
+  const session = new ProtocolSession(await connectorOf(settings), options);
+  await session.open(options.signal);
+  return session;
 }
 
 /** Proves that an agent can start, with no model call, and describes it. Rejects as `openSession` does. */
 export async function probeAgent(settings: AgentSettings, context: ExecContext): Promise<string> {
   if (settings.kind === "command") return (await import("./command-session.ts")).findCommand(settings, context);
   const { signal } = new AbortController();
-  const conversation = new ProtocolSession(await connectorOf(settings), {
+  const session = new ProtocolSession(await connectorOf(settings), {
     context,
     readOnly: true,
     tools: [],
@@ -25,8 +25,8 @@ export async function probeAgent(settings: AgentSettings, context: ExecContext):
     onEvent: () => {},
     signal,
   });
-  const description = await conversation.start(signal, (connection) => connection.initialize());
-  await conversation.close();
+  const description = await session.start(signal, (connection) => connection.initialize());
+  await session.close();
   return description;
 }
 

@@ -136,8 +136,8 @@ export class ProtocolSession implements Session {
 
   async #exchange(connection: Connection, text: string, cutShort: Promise<TurnEnd>): Promise<TurnEnd> {
     const own = connection.turn(text);
-    const endEarly = await Promise.race([own.then(() => undefined), cutShort]);
-    if (endEarly === undefined) return own;
+    const early = await Promise.race([own.then(() => undefined), cutShort]);
+    if (early === undefined) return own;
     connection.interrupt();
     // The wait lets the agent report what it has spent.
     const last = await withTimeout(
@@ -146,7 +146,7 @@ export class ProtocolSession implements Session {
     );
     if (last === undefined) await this.#disconnect(0);
     else if (connection.resumable) await this.#disconnect(EXIT_GRACE_MS);
-    return endEarly.status === "failed" && last?.status === "completed" ? last : endEarly;
+    return early.status === "failed" && last?.status === "completed" ? last : early;
   }
 
   async #disconnect(graceMs: number): Promise<void> {

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import { didYouMean } from "../model/problem.ts";
+import { shellWord } from "../model/text.ts";
 import { HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import type { Price } from "../model/usage.ts";
 import { isVariableName } from "../process/environment.ts";
@@ -215,5 +216,5 @@ function isLocalCommand(command: string): boolean {
 
 /** Makes a command that starts with `./` run the program in `dir`, wherever it is started. */
 function resolveLocalCommand(command: string, dir: string): string {
-  return isLocalCommand(command) ? `'${dir.replaceAll("'", "'\\''")}'/${command.replace("./", "")}` : command;
+  return isLocalCommand(command) ? `${shellWord(dir)}/${command.replace("./", "")}` : command;
 }

@@ -8,7 +8,7 @@ import { type AgentSettings, programOf } from "./settings.ts";
 /** The agent chose the id, so it must not pass for an option. */
 const conversationId = z.string().regex(/^\w[\w-]*$/);
 
-export interface TerminalSession {
+interface TerminalSession {
   readonly command: string;
   readonly args: readonly string[];
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, timingSafeEqual } from "node:crypto";
 import { type Issue, normalizeName } from "./issue.ts";
 
 /** 64 bits of SHA-256, in hexadecimal. */
@@ -20,4 +20,10 @@ export function fingerprint(issue: Issue): string {
 /** Identifies the words that `create_review` judged. Stored, so its form is fixed. */
 export function wording(issue: Issue): string {
   return digest(JSON.stringify([issue.title, issue.description]));
+}
+
+/** Compares in constant time. `timingSafeEqual` needs inputs of equal length, which hashes are. */
+export function isSameSecret(given: string, expected: string): boolean {
+  const hashOf = (text: string): Buffer => createHash("sha256").update(text).digest();
+  return timingSafeEqual(hashOf(given), hashOf(expected));
 }

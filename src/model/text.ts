@@ -53,3 +53,8 @@ export function headline(title: string): string {
     .replace(/[\p{Cc}\s]+/gu, " ")
     .replace(/\b(clos|fix|resolv|implement|reopen)\w{0,3}:? (?=(issues? )?([\w./-]*[#!]\d|GH-\d|https?:))/gi, "$&ref ");
 }
+
+/** One word of a shell command, in which no character has a special meaning. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -1,6 +1,8 @@
 // What keeps git from running a workspace's programs and following its links, when sandboxed code has written there.
+
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
+import { shellWord } from "../model/text.ts";
 import type { Launch } from "./child.ts";
 import { type CommandOptions, type CommandResult, runCommand } from "./command.ts";
 import type { Env } from "./environment.ts";
@@ -84,7 +86,7 @@ function switchedOff(name: string): string {
 function runningIn(checkout: string, name: string, command: string): string {
   if (name.endsWith(".required")) return command || "true";
   if (command === "") return command;
-  const quoted = `'${checkout.replaceAll("'", "'\\''")}'`;
+  const quoted = shellWord(checkout);
   // Git expands `%` in all but a filter's `process`.
   const folder = name.endsWith(".process") ? quoted : quoted.replaceAll("%", "%%");
   // A merge driver's three files are in the folder that git runs it in.

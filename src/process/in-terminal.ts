@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { messageOf, RostrumError } from "../model/error.ts";
+import { shellWord } from "../model/text.ts";
 import type { Launch } from "./child.ts";
 import { findProgram } from "./namespaces.ts";
 
@@ -17,10 +18,9 @@ export function runInTerminal({ program, args, cwd, env }: Launch): Promise<numb
  * (TIOCSTI), and in the user's own their shell would run that afterwards, outside any sandbox.
  */
 export function behindOwnTerminal({ program, args, cwd, env }: Launch): Launch {
-  const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
   // `script` runs its command with $SHELL, which need not understand this quoting.
-  const shell = env.SHELL === undefined ? "unset SHELL" : `SHELL=${quoted(env.SHELL)}`;
-  const command = `${shell}; exec ${[program, ...args].map(quoted).join(" ")}`;
+  const shell = env.SHELL === undefined ? "unset SHELL" : `SHELL=${shellWord(env.SHELL)}`;
+  const command = `${shell}; exec ${[program, ...args].map(shellWord).join(" ")}`;
   return {
     program: findProgram("script", "bsdutils", env),
     args: ["--quiet", "--return", "--command", command, "/dev/null"],

@@ -1,4 +1,4 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
@@ -6,6 +6,7 @@ import type { AgentCapabilities, McpServer } from "@agentclientprotocol/sdk";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { isSameSecret } from "../../model/fingerprint.ts";
 import type { Env, SandboxAccess } from "../../process/environment.ts";
 import { CLIENT_INFO } from "../connection.ts";
 import { type HostTools, mcpServerOf } from "../mcp-server.ts";
@@ -104,13 +105,13 @@ async function listenUntil(
 function readKey(socket: Socket, key: string, admit: Admit): void {
   const offered: Buffer | null = socket.read(key.length);
   if (offered === null) socket.once("readable", () => readKey(socket, key, admit));
-  else if (isSame(offered, key)) void admit(new StdioServerTransport(socket, socket));
+  else if (isSameSecret(offered.toString(), key)) void admit(new StdioServerTransport(socket, socket));
   else socket.destroy();
 }
 
 /** Each request stands alone, since the server keeps no state and sends nothing unasked. */
 async function answer(request: IncomingMessage, response: ServerResponse, key: string, admit: Admit): Promise<void> {
-  if (!isSame(Buffer.from(request.headers.authorization ?? ""), `Bearer ${key}`)) response.writeHead(403).end();
+  if (!isSameSecret(request.headers.authorization ?? "", `Bearer ${key}`)) response.writeHead(403).end();
   else if (request.method !== "POST") response.writeHead(405, { allow: "POST" }).end();
   else {
     const transport = new StreamableHTTPServerTransport();
@@ -118,8 +119,4 @@ async function answer(request: IncomingMessage, response: ServerResponse, key: s
     await admit(transport);
     await transport.handleRequest(request, response);
   }
-}
-
-function isSame(offered: Buffer, expected: string): boolean {
-  return offered.length === expected.length && timingSafeEqual(offered, Buffer.from(expected));
 }

@@ -1,14 +1,14 @@
-import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { SessionUpdate, ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import * as z from "zod";
 import { digest } from "../../model/fingerprint.ts";
 import { excerpt } from "../../model/text.ts";
 import type { ConnectionOptions, TurnEnd } from "../connection.ts";
-import type { ToolCallInput } from "../session.ts";
+import { QuietWork } from "../quiet-work.ts";
+import type { ToolCallInput, ToolCallResult } from "../session.ts";
 import { isZero, tokenCount, usageOf } from "../tokens.ts";
 import { describeToolInput } from "../tool-calls.ts";
 import { failedTurn } from "./failure.ts";
 import { type AllowedKinds, hostToolNamed, isWithheld } from "./permissions.ts";
-import { outputOf, resultOf } from "./tool-results.ts";
 
 interface ToolCall {
   readonly id: string;
@@ -36,8 +36,13 @@ const promptReply = z.object({
     .catch(null),
 });
 
-/** These count as progress when they say something new. Others, such as the list of commands, never do. */
+/** The protocol leaves the shape of `rawOutput` to the agent. This is opencode's. */
+const rawOutput = z
+  .object({ output: z.string().optional(), metadata: z.object({ exit: z.int().nullish() }).optional() })
+  .catch({});
+
 const LONGEST_MESSAGE = 2 * 1024 * 1024;
+/** These count as progress when they say something new. Others, such as the list of commands, never do. */
 const WORK_UPDATES = new Set(["tool_call", "tool_call_update", "plan"]);
 
 /** Gathers the fragments of one ACP turn into events. */
@@ -48,7 +53,8 @@ export class AcpTurn {
   readonly #options: Pick<ConnectionOptions, "onEvent" | "onCommandOutput" | "tools">;
   readonly #allowed: AllowedKinds;
   readonly #calls = new Map<string, ToolCall>();
-  readonly #running = new Set<ToolCall>();
+  /** A command or a sub-agent may send nothing until it ends. */
+  readonly #running: QuietWork<ToolCall>;
   /** The digest of the last update, by tool call or by kind. */
   readonly #lastUpdates = new Map<string, string>();
   #text = "";
@@ -57,6 +63,7 @@ export class AcpTurn {
   constructor(options: Pick<ConnectionOptions, "onEvent" | "onCommandOutput" | "tools">, allowed: AllowedKinds) {
     this.#options = options;
     this.#allowed = allowed;
+    this.#running = new QuietWork(options.onEvent);
     this.usedForbiddenTool = new Promise((_, reject) => {
       this.#onForbiddenTool = reject;
     });
@@ -70,7 +77,7 @@ export class AcpTurn {
     } else if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
       const call = this.#track(update);
       if (update.status && update.status !== "pending") this.#announce(call);
-      if (update.status) this.#setRunning(call, update.status === "in_progress");
+      if (update.status) this.#running.set(call, update.status === "in_progress");
       if (isWithheld(update.rawInput)) this.#deny(call);
       if (update.status === "completed" || update.status === "failed") this.#finish(call, update);
       if (update.status === "completed" && call.state !== "denied" && !this.#mayUse(call)) {
@@ -99,7 +106,7 @@ export class AcpTurn {
       if (!isZero(tokens)) this.#options.onEvent({ type: "spent", usage: usageOf(tokens), cost_usd: null });
     }
     if (stopReason === "end_turn") {
-      const names = [...this.#running].map(({ name }) => name).join(", ");
+      const names = this.#running.underWay.map(({ name }) => name).join(", ");
       const message = `the agent ended its turn while these tool calls were still running: ${excerpt(names)}`;
       if (names !== "") this.#options.onEvent({ type: "notice", message });
       return { status: "completed" };
@@ -123,14 +130,6 @@ export class AcpTurn {
     return before !== this.#lastUpdates.get(subject);
   }
 
-  /** A command or a sub-agent may send nothing until it ends. */
-  #setRunning(call: ToolCall, running: boolean): void {
-    const before = this.#running.size > 0;
-    if (running) this.#running.add(call);
-    else this.#running.delete(call);
-    if (before !== this.#running.size > 0) this.#options.onEvent({ type: "quiet_work", underWay: !before });
-  }
-
   #mayUse({ kind, hosted }: ToolCall): boolean {
     return hosted || (this.#allowed?.includes(kind) ?? true);
   }
@@ -141,15 +140,8 @@ export class AcpTurn {
       this.#flush();
       const hostTool = (kind ?? "other") === "other" ? hostToolNamed(title ?? "", this.#options.tools) : undefined;
       const name = hostTool ?? excerpt(title ?? kind ?? "tool");
-      const blank = { input: { detail: "" }, output: "", finished: false };
-      call = {
-        id: toolCallId,
-        name,
-        kind: kind ?? "other",
-        hosted: hostTool !== undefined,
-        state: "pending",
-        ...blank,
-      };
+      const blank = { state: "pending", input: { detail: "" }, output: "", finished: false } as const;
+      call = { id: toolCallId, name, kind: kind ?? "other", hosted: hostTool !== undefined, ...blank };
       this.#calls.set(toolCallId, call);
     }
     if (rawInput !== undefined) call.input = describeToolInput(rawInput);
@@ -174,7 +166,7 @@ export class AcpTurn {
   }
 
   #deny(call: ToolCall): void {
-    this.#setRunning(call, false);
+    this.#running.set(call, false);
     if (call.state !== "denied") this.#options.onEvent({ type: "denied", name: call.name, detail: call.input.detail });
     call.state = "denied";
   }
@@ -188,4 +180,19 @@ export class AcpTurn {
     if (this.#text.trim() !== "") this.#options.onEvent({ type: "text", text: this.#text });
     this.#text = "";
   }
+}
+
+function outputOf(content: readonly ToolCallContent[]): string {
+  const parts = content.map((part) => {
+    if (part.type !== "content") return `[${part.type}]`;
+    return part.content.type === "text" ? part.content.text : `[${part.content.type}]`;
+  });
+  return parts.join("\n");
+}
+
+/** A command that exits with an error is `completed` all the same, so its status decides. */
+function resultOf(last: ToolCallUpdate, shown: string): ToolCallResult {
+  const { output = "", metadata } = rawOutput.parse(last.rawOutput);
+  const exitCode = metadata?.exit ?? null;
+  return { output: shown || output, exitCode, failed: last.status === "failed" || (exitCode ?? 0) !== 0 };
 }

@@ -3,7 +3,7 @@
 import { mkdirSync, readdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { parseDocument } from "yaml";
-import { messageOf } from "../../model/error.ts";
+import { codeOf, messageOf } from "../../model/error.ts";
 import { isMap } from "../../model/json.ts";
 import { readPlainFile } from "../../process/safe-files.ts";
 
@@ -67,16 +67,12 @@ function readDefinitions(cwd: string, warn: Warn): Definition[] {
         if (text !== undefined) definitions.push({ path, ...parseDefinition(text) });
       }
     } catch (error) {
-      if (!isMissing(error)) warn(`.claude/${path} is not loaded: ${messageOf(error)}`);
+      if (codeOf(error) !== "ENOENT") warn(`.claude/${path} is not loaded: ${messageOf(error)}`);
     }
   }
 
   for (const folder of ["skills", "commands", "agents"]) visit(folder, []);
   return definitions;
-}
-
-function isMissing(error: unknown): boolean {
-  return error instanceof Error && "code" in error && error.code === "ENOENT";
 }
 
 function parseDefinition(text: string): Omit<Definition, "path"> {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { TurnEnd } from "../connection.ts";
+import { QuietWork } from "../quiet-work.ts";
 import type { AgentEvent } from "../session.ts";
 import type { StreamEvent, WorkMessage } from "./messages.ts";
 
@@ -13,7 +14,7 @@ export class ClaudeTurn {
   #end: (end: TurnEnd) => void = () => {};
   readonly #onEvent: (event: AgentEvent) => void;
   /** `thinking`, `compacting`, and the ids of running sub-agents, whose model calls are not streamed. */
-  readonly #quiet = new Set<string>();
+  readonly #quiet: QuietWork<string>;
   /** Null until the turn has had a task in the background. */
   #background: readonly string[] | null = null;
   #reportsIdle = false;
@@ -22,6 +23,7 @@ export class ClaudeTurn {
 
   constructor(onEvent: (event: AgentEvent) => void) {
     this.#onEvent = onEvent;
+    this.#quiet = new QuietWork(onEvent);
     this.ended = new Promise((resolve) => {
       this.#end = resolve;
     });
@@ -30,11 +32,11 @@ export class ClaudeTurn {
   onWork(message: WorkMessage): void {
     switch (message.subtype) {
       case "status":
-        return this.#setQuiet("compacting", message.status === "compacting");
+        return this.#quiet.set("compacting", message.status === "compacting");
       case "task_started":
-        return this.#setQuiet(message.task_id, message.task_type === "local_agent");
+        return this.#quiet.set(message.task_id, message.task_type === "local_agent");
       case "task_notification":
-        return this.#setQuiet(message.task_id, false);
+        return this.#quiet.set(message.task_id, false);
       case "background_tasks_changed":
         this.#background = message.tasks.map(({ description }) => description);
         return;
@@ -46,12 +48,12 @@ export class ClaudeTurn {
 
   onStream({ type, content_block: block }: StreamEvent): void {
     if (type === "ping") return;
-    if (type !== "content_block_delta") this.#setQuiet("thinking", block?.type.endsWith("thinking") === true);
+    if (type !== "content_block_delta") this.#quiet.set("thinking", block?.type.endsWith("thinking") === true);
     this.#onEvent({ type: "progress" });
   }
 
   onRetry(): void {
-    this.#setQuiet("thinking", false);
+    this.#quiet.set("thinking", false);
   }
 
   /** A question stands unless the agent goes on working after it. */
@@ -67,12 +69,5 @@ export class ClaudeTurn {
     if (this.#background?.length) {
       this.#onEvent({ type: "notice", message: `waiting for work in the background: ${this.#background.join(", ")}` });
     } else if (this.#background === null || !this.#reportsIdle) this.#end(this.#held);
-  }
-
-  #setQuiet(work: string, underWay: boolean): void {
-    const before = this.#quiet.size > 0;
-    if (underWay) this.#quiet.add(work);
-    else this.#quiet.delete(work);
-    if (before !== this.#quiet.size > 0) this.#onEvent({ type: "quiet_work", underWay: !before });
   }
 }

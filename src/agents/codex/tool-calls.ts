@@ -47,7 +47,7 @@ function inputOf({ command, changes, query, path, arguments: input }: Item): Too
 }
 
 /** Codex reports `/bin/bash -c` and the model's command, quoted as one word. This gives that command as it was written. */
-export function withoutShell(line: string): string {
+function withoutShell(line: string): string {
   const word = line.replace(SHELL_PREFIX, "");
   if (word === line) return line;
   let [command, read] = ["", 0];

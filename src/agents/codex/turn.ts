@@ -1,14 +1,10 @@
 import type { TurnEnd } from "../connection.ts";
+import { QuietWork } from "../quiet-work.ts";
 import type { AgentEvent } from "../session.ts";
 import type { Item } from "./messages.ts";
 
 /** Between the start and the end of such an item, Codex may send nothing for many minutes. */
 const QUIET_ITEMS = new Set(["reasoning", "sleep", "contextCompaction", "collabAgentToolCall", "commandExecution"]);
-
-interface QuietItem {
-  readonly threadId: string;
-  readonly type: string;
-}
 
 /** One turn of Rostrum's: a turn of its own thread, and those of the sub-agents, which can outlast it. */
 export class CodexTurn {
@@ -17,9 +13,9 @@ export class CodexTurn {
   readonly subAgents = new Map<string, string | undefined>();
   readonly #threadId: string;
   readonly #onEvent: (event: AgentEvent) => void;
-  readonly #quiet = new Map<string, QuietItem>();
+  /** Each is its thread, its type and its id, with spaces between. */
+  readonly #quiet: QuietWork<string>;
   readonly #questions: string[] = [];
-  #underWay = false;
   /** How the turn will end, once its own thread is done. */
   #end: TurnEnd | undefined;
   #resolve: (end: TurnEnd) => void = () => {};
@@ -27,6 +23,7 @@ export class CodexTurn {
   constructor(threadId: string, onEvent: (event: AgentEvent) => void) {
     this.#threadId = threadId;
     this.#onEvent = onEvent;
+    this.#quiet = new QuietWork(onEvent);
     this.ended = new Promise((resolve) => {
       this.#resolve = resolve;
     });
@@ -41,26 +38,23 @@ export class CodexTurn {
     if (kind === "started" && agentThreadId && !this.subAgents.has(agentThreadId)) {
       this.subAgents.set(agentThreadId, undefined);
     }
-    if (id === undefined || !QUIET_ITEMS.has(type)) return;
-    this.#quiet.set(`${threadId} ${id}`, { threadId, type });
-    this.#reportQuietWork();
+    if (id !== undefined && QUIET_ITEMS.has(type)) this.#quiet.set(`${threadId} ${type} ${id}`, true);
   }
 
-  onItemCompleted(threadId: string, { id, text, questions }: Item): void {
+  onItemCompleted(threadId: string, { id, type, text, questions }: Item): void {
     if (threadId === this.#threadId && questions?.length) {
       this.#questions.push(text || questions.map(({ title }) => title).join("\n"));
     }
-    this.#quiet.delete(`${threadId} ${id}`);
-    this.#reportQuietWork();
+    this.#quiet.set(`${threadId} ${type} ${id}`, false);
   }
 
   /** The reasoning of a model call that broke off is never completed. */
   onRetry(threadId: string): void {
-    this.#forgetQuiet((item) => item.threadId === threadId && item.type === "reasoning");
+    this.#forgetQuiet(`${threadId} reasoning `);
   }
 
   onTurnEnded(threadId: string, end: TurnEnd): void {
-    this.#forgetQuiet((item) => item.threadId === threadId);
+    this.#forgetQuiet(`${threadId} `);
     if (threadId === this.#threadId) this.#onOwnEnd(end);
     else if (this.subAgents.delete(threadId) && end.status === "failed" && this.#end?.status === "completed") {
       // Its parent has finished, and so will never hear that this part of the work is missing.
@@ -81,14 +75,7 @@ export class CodexTurn {
     if (this.subAgents.size > 0) this.#onEvent({ type: "notice", message: "waiting for its sub-agents to finish" });
   }
 
-  #forgetQuiet(isOver: (item: QuietItem) => boolean): void {
-    for (const [key, item] of this.#quiet) if (isOver(item)) this.#quiet.delete(key);
-    this.#reportQuietWork();
-  }
-
-  #reportQuietWork(): void {
-    const underWay = this.#quiet.size > 0;
-    if (underWay !== this.#underWay) this.#onEvent({ type: "quiet_work", underWay });
-    this.#underWay = underWay;
+  #forgetQuiet(prefix: string): void {
+    for (const work of this.#quiet.underWay) if (work.startsWith(prefix)) this.#quiet.set(work, false);
   }
 }

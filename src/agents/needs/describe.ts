@@ -8,7 +8,7 @@ import { MODEL_APIS, relayedEnv } from "./keys.ts";
 import { cannotConfine, type Endpoint, type Needs, type Outside } from "./needs.ts";
 import { opencodeNeeds } from "./opencode.ts";
 
-export interface ConfinedAgent extends Required<Omit<Needs, "stateDirs">> {
+interface ConfinedAgent extends Required<Omit<Needs, "stateDirs">> {
   /** Its `env` holds final values. */
   readonly agent: AgentSettings;
 }

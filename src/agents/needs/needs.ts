@@ -29,7 +29,7 @@ export interface Outside {
 }
 
 /** A folder that is made anew for each session, and that only the agent sees. */
-export interface SettingsFolder {
+interface SettingsFolder {
   readonly path: string;
   /** Texts, by name. */
   readonly files?: Readonly<Record<string, string>>;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { RostrumError } from "../../model/error.ts";
+import { shellWord } from "../../model/text.ts";
 import type { Env } from "../../process/environment.ts";
 import { askGit, type GitContext, git, isInRepository } from "../../process/git.ts";
 import { findFile, readText } from "../../workflow/files.ts";
@@ -71,7 +72,7 @@ async function ignoringInstallFolder(repository: GitContext, toolchain: Toolchai
 
 function fromRepositoryRoot(prefix: string, toolchain: Toolchain): Toolchain {
   if (prefix === "") return toolchain;
-  const folder = /^\w[\w./-]*$/.test(prefix) ? prefix : `'./${prefix.replaceAll("'", "'\\''")}'`;
+  const folder = /^\w[\w./-]*$/.test(prefix) ? prefix : shellWord(`./${prefix}`);
   const within = (command: string | undefined): string | undefined => command && `cd ${folder} && ${command}`;
   return { ...toolchain, setup: within(toolchain.setup), verify: within(toolchain.verify) };
 }
