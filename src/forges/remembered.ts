@@ -1,3 +1,5 @@
+import { setNewest } from "../model/grouping.ts";
+
 /** For how long an answer about rights or a repository's settings is used again. */
 export const SETTINGS_MS = 5 * 60_000;
 const MAX_ANSWERS = 2000;
@@ -14,12 +16,7 @@ export function remembered<Args extends unknown[], T>(
     const known = answers.get(key);
     const entry = known !== undefined && Math.abs(now - known.at) < ms ? known : { at: now, answer: ask(...args) };
     if (entry !== known) entry.answer.catch(() => answers.get(key) === entry && answers.delete(key));
-    answers.delete(key);
-    answers.set(key, entry);
-    for (const oldest of answers.keys()) {
-      if (answers.size <= MAX_ANSWERS) break;
-      answers.delete(oldest);
-    }
+    setNewest(answers, key, entry, MAX_ANSWERS);
     return entry.answer;
   };
 }

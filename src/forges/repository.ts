@@ -1,35 +1,43 @@
 import * as z from "zod";
 import { type ApiClient, type ApiRequest, bodyOf, type Query } from "../http/client.ts";
-import { ApiError } from "../http/errors.ts";
+import { requiredText } from "../http/fields.ts";
 import { allPages, type Page } from "../http/paging.ts";
-import type { Token } from "../http/token.ts";
 import type { Reply } from "../http/transport.ts";
 import type { Json } from "../model/json.ts";
-import type { Env } from "../process/environment.ts";
-import type { GitRemote } from "./forge.ts";
-import { remembered } from "./remembered.ts";
 
 const CACHE_CHARACTERS = 16_000_000;
 /** The largest page that GitHub and GitLab give. */
-export const PAGE_SIZE = 100;
+const PAGE_SIZE = 100;
 /** The statuses of what was transferred to another repository, hidden or deleted. */
 const GONE = [301, 404, 410];
 
 const records = z.array(z.unknown());
 const countSchema = z.object({ total_count: z.int() });
+const repositorySchema = z.object({ default_branch: requiredText });
+
+interface ListOptions<T> {
+  readonly query?: Query;
+  /** Each page is an object that has its records under this key. */
+  readonly key?: string;
+  /** No page is read after one that has such a record. */
+  readonly until?: (record: T) => boolean;
+}
 
 /** A repository's part of a forge's REST API. Replies are cached by ETag, since a 304 costs none of GitHub's quota. */
 export class RepositoryApi {
   readonly api: ApiClient;
   /** Below the root of the API, such as `/repos/owner/name`. */
   readonly path: string;
+  readonly #fullPage: Query;
   /** Replies that came with an ETag, by address, the oldest first. */
   readonly #cache = new Map<string, Reply>();
   #cachedCharacters = 0;
 
-  constructor(api: ApiClient, path: string) {
+  /** `fullPage` asks for the largest page of a list. */
+  constructor(api: ApiClient, path: string, fullPage: Query = { per_page: PAGE_SIZE }) {
     this.api = api;
     this.path = path;
+    this.#fullPage = fullPage;
   }
 
   get url(): string {
@@ -48,31 +56,32 @@ export class RepositoryApi {
     return GONE.includes(reply.status) ? undefined : this.api.read(request, reply, schema);
   }
 
-  /** Reads to the last page, or to the first page for which `isLastNeeded` is true. */
+  /** Undefined only for what was deleted. A repository that the token may no longer see answers 404 too, and rejects. */
+  async unlessDeleted<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+    const found = await this.lookUp(path, schema);
+    if (found === undefined) await this.defaultBranch();
+    return found;
+  }
+
+  async defaultBranch(): Promise<string> {
+    return (await this.get("", repositorySchema)).default_branch;
+  }
+
+  /** Every record of a list. A malformed one fails the call. */
+  all<T>(path: string, record: z.ZodType<T>, options: ListOptions<T> = {}): Promise<T[]> {
+    return this.list(path, (page) => this.api.parse(page, z.array(record)), options);
+  }
+
+  /** What `read` makes of each page of a list. */
   list<T>(
     path: string,
-    query: Query,
-    read: (records: readonly unknown[]) => T[],
-    isLastNeeded?: (records: readonly unknown[]) => boolean,
+    read: (page: readonly unknown[]) => T[],
+    { query: filter, key, until }: ListOptions<T>,
   ): Promise<T[]> {
-    return this.#list(path, query, records, read, isLastNeeded);
-  }
-
-  /** Every record of a list, in pages of `PAGE_SIZE`. With `key`, each page is an object that has its records there. */
-  all<T>(path: string, record: z.ZodType<T>, { query, key }: { query?: Query; key?: string } = {}): Promise<T[]> {
-    const page = key === undefined ? records : z.object({ [key]: records }).transform((body) => body[key] ?? []);
-    return this.#list(path, { ...query, per_page: PAGE_SIZE }, page, (found) => this.api.parse(found, z.array(record)));
-  }
-
-  #list<T>(
-    path: string,
-    query: Query,
-    pageSchema: z.ZodType<unknown[]>,
-    read: (records: readonly unknown[]) => T[],
-    isLastNeeded?: (records: readonly unknown[]) => boolean,
-  ): Promise<T[]> {
+    const query = { ...this.#fullPage, ...filter };
+    const pageSchema = key === undefined ? records : z.object({ [key]: records }).transform((body) => body[key] ?? []);
     let [pages, seen] = [0, 0];
-    const fetchPage = async (cursor: string | null): Promise<Page> => {
+    const fetchPage = async (cursor: string | null): Promise<Page<T>> => {
       const request = cursor === null ? { path: this.path + path, query } : { path: this.path + path + cursor };
       const reply = await this.#cachedGet(request);
       const page = this.api.read(request, reply, pageSchema);
@@ -85,9 +94,10 @@ export class RepositoryApi {
         link === undefined && page.length === PAGE_SIZE && countSchema.safeParse(bodyOf(reply)).data?.total_count;
       const counted = page.length > 0 && seen < Number(reply.headers["x-total-count"] ?? countInBody);
       const next = link ?? (counted ? this.api.address({ path, query: { ...query, page: pages + 1 } }).search : null);
-      return { records: page, next: isLastNeeded?.(page) ? null : next };
+      const found = read(page);
+      return { records: found, next: until && found.some(until) ? null : next };
     };
-    return allPages(this.api.name, fetchPage, read);
+    return allPages(this.api.name, fetchPage);
   }
 
   write(method: string, path: string, body?: Json): Promise<void> {
@@ -131,43 +141,4 @@ export class RepositoryApi {
     this.#cachedCharacters -= this.#cache.get(address)?.text.length ?? 0;
     this.#cache.delete(address);
   }
-}
-
-/**
- * A forge's `remote`. `find` asks the API for the address, which shows a wrong name or token as the API's error, clearer than
- * git's. It is asked once, unless the token can expire: only the API's refusal has that renewed.
- */
-export function remoteOf(find: () => Promise<string>, user: string, token: Token, env: Env): () => Promise<GitRemote> {
-  const url = token.renew ? find : remembered(Number.POSITIVE_INFINITY, find);
-  return async () => gitRemote(await url(), { user, password: token.value }, env);
-}
-
-/** The login is passed to git as settings in variables, after any that the operator's environment holds. */
-export function gitRemote(url: string, { user, password }: { user: string; password: string }, env: Env): GitRemote {
-  const settings = [
-    // An empty header drops those that the user's own configuration would add.
-    [`http.${url}.extraHeader`, ""],
-    [`http.${url}.extraHeader`, `Authorization: Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`],
-    [`http.${url}.followRedirects`, "false"],
-    ["credential.helper", ""],
-    // A pre-push hook would see these variables, and an agent may have written it.
-    ["core.hooksPath", "/dev/null"],
-  ] as const;
-  const first = Number(env.GIT_CONFIG_COUNT) || 0;
-  const variables = settings.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${first + index}`, key],
-    [`GIT_CONFIG_VALUE_${first + index}`, value],
-  ]);
-  const count = `${first + settings.length}`;
-  return { url, env: { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: count, GIT_TERMINAL_PROMPT: "0" } };
-}
-
-/** The clone address that a forge gave. It must have the API's host and protocol, since git sends the token there. */
-export function trustedCloneUrl(given: string, apiUrl: string): string {
-  const api = new URL(apiUrl);
-  const url = URL.canParse(given) ? new URL(given) : undefined;
-  const sameSite = url !== undefined && [url.hostname, `api.${url.hostname}`].includes(api.hostname);
-  if (sameSite && url.protocol === api.protocol) return `${url.origin}${url.pathname}`;
-  const message = `the repository's address is not on ${api.origin}, so the token is not sent there`;
-  throw new ApiError("tracker_response", message);
 }

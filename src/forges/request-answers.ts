@@ -1,4 +1,4 @@
-// The parts of `Requests` in which GitHub's and GitLab's answers are read in the same way.
+// The parts of `Requests` in which the forges' answers are read in the same way.
 import * as z from "zod";
 import { type ApiClient, bodyOf, type Query } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
@@ -7,24 +7,28 @@ import { iso } from "../model/time.ts";
 import type { RepositoryApi } from "./repository.ts";
 import type { ChangedRequest } from "./requests.ts";
 
-/** Most polls need only the first few requests, and each is some 20 KB on GitHub. */
-const CHANGES_PAGE_SIZE = 50;
+/** A list of requests that `query` sorts by their last change, the newest first. `at` is in epoch milliseconds. */
+interface ChangeList {
+  readonly path: string;
+  readonly query: Query;
+  readonly record: z.ZodType<{ number: number; at: number }>;
+}
 
-/** An ISO time in any zone, as epoch milliseconds. */
-export const timeSchema = z.iso.datetime({ offset: true }).transform(Date.parse);
-
-/** Reads a list that `query` sorts by the last change, the newest first, until it has gone past `since`. */
+/** Reads the list until it has gone past `since`. */
 export async function changedSince(
   repository: RepositoryApi,
-  list: { path: string; query: Query; record: z.ZodType<{ number: number; at: number }> },
+  { path, query, record }: ChangeList,
   since: number | null,
 ): Promise<ChangedRequest[]> {
-  const read = (page: readonly unknown[]): { number: number; at: number }[] =>
-    repository.api.parse(page, z.array(list.record));
-  const query = { ...list.query, state: "all", per_page: CHANGES_PAGE_SIZE };
-  const isPast = (page: readonly unknown[]): boolean => since === null || read(page).some(({ at }) => at < since);
-  const changed = await repository.list(list.path, query, read, isPast);
-  return changed.map(({ number, at }) => ({ number, updated: iso(at) }));
+  const changed = await repository.all(path, record, {
+    query: { ...query, state: "all" },
+    until: ({ at }) => since === null || at < since,
+  });
+  // A change between two pages pushes a request that was already listed onto the next.
+  const listed = new Set<number>();
+  return changed
+    .filter(({ number }) => !listed.has(number) && listed.add(number))
+    .map(({ number, at }) => ({ number, updated: iso(at) }));
 }
 
 /** What the forge says of a refusal, fit for one line of a message. */

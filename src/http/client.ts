@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
-import * as z from "zod";
+import type * as z from "zod";
 import { codeOf, messageOf } from "../model/error.ts";
 import type { Json } from "../model/json.ts";
 import { excerpt } from "../model/text.ts";
 import { iso, watchClock } from "../model/time.ts";
 import type { Env } from "../process/environment.ts";
 import { ApiError } from "./errors.ts";
+import { describeZodError } from "./fields.ts";
 import { proxyFor } from "./proxy.ts";
 import { isThrottled, resetTime } from "./rate-limit.ts";
 import { type Token, type TokenCommand, tokenFrom } from "./token.ts";
@@ -269,23 +270,3 @@ export function bodyOf({ text }: Reply): Json {
     return text === "" ? null : text;
   }
 }
-
-/** The first thing that a schema refused, as one line. */
-export function describeZodError({ issues: [first] }: z.ZodError): string {
-  return first?.path.length ? `\`${first.path.join(".")}\`: ${first.message}` : (first?.message ?? "");
-}
-
-/** A text field of a reply that must be present and not blank. */
-export const requiredText = z.string().regex(/\S/, "must not be blank");
-
-/** A field that is null when it is absent or unusable. */
-export function optional<T>(schema: z.ZodType<T>): z.ZodType<T | null> {
-  return schema.nullable().default(null).catch(null);
-}
-
-/** A list in which an unusable entry is null. */
-export function lenientList<T>(schema: z.ZodType<T>): z.ZodType<(T | null)[]> {
-  return z.array(optional(schema)).catch([]);
-}
-
-export const optionalText = optional(z.string());

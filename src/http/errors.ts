@@ -47,3 +47,11 @@ export function isPermanentFailure(error: unknown): error is ApiError | Provider
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
 }
+
+/** Undefined if the service answers 404. */
+export function unlessNotFound<T>(answer: Promise<T>): Promise<T | undefined> {
+  return answer.catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+    return undefined;
+  });
+}

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { IssueReference } from "../forges/forge.ts";
-import { type ApiClient, lenientList, optional, optionalText, type Query, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
+import type { ApiClient, Query } from "../http/client.ts";
+import { unlessNotFound } from "../http/errors.ts";
+import { lenientList, optional, optionalText, requiredText } from "../http/fields.ts";
 import { allPages, nextCursor, type Page } from "../http/paging.ts";
 import { type Blocker, type Issue, includesName, normalizeIssue } from "../model/issue.ts";
 import { didYouMeanOrList } from "../model/problem.ts";
@@ -58,7 +58,7 @@ const storySchema = resource
   }));
 const selfSchema = z.object({ data: resource });
 const projectSchema = z.object({ data: z.object({ workspace: resource }) });
-const membershipsSchema = z.array(z.object({ workspace: resource, is_active: z.boolean(), is_guest: z.boolean() }));
+const membershipSchema = z.object({ workspace: resource, is_active: z.boolean(), is_guest: z.boolean() });
 
 const pageSchema = z.object({ data: z.array(z.unknown()), next_page: z.object({ offset: optionalText }).nullish() });
 
@@ -130,9 +130,7 @@ export class AsanaTracker implements Tracker {
   }
 
   async trustedComments(issue: Issue): Promise<IssueComment[]> {
-    const comments = await this.#list(`${pathOf(issue.id)}/stories`, { opt_fields: STORY_FIELDS }, (page) =>
-      this.#api.parse(page, z.array(storySchema)),
-    );
+    const comments = await this.#all(`${pathOf(issue.id)}/stories`, STORY_FIELDS, storySchema);
     const accounts = { self: () => this.#self(), isMember: (gid: string) => this.#isMember(gid) };
     return keepTrusted(
       comments.toSorted((a, b) => a.time - b.time),
@@ -141,9 +139,7 @@ export class AsanaTracker implements Tracker {
     );
   }
 
-  referenceTo(issue: Issue): IssueReference {
-    return linkToIssue(issue);
-  }
+  readonly referenceTo = linkToIssue;
 
   tools(issue: Issue): Tool[] {
     return [restTool(this.#api, { name: "asana_api", example: `${pathOf(issue.id)}/stories`, queryKey: "query" })];
@@ -158,15 +154,10 @@ export class AsanaTracker implements Tracker {
     const project = { path: `/projects/${this.#projectGid}`, query: { opt_fields: "workspace" } };
     this.#workspaceGid ??= (await this.#api.call(project, projectSchema)).data.workspace.gid;
     const path = `/users/${encodeURIComponent(userGid)}/workspace_memberships`;
-    try {
-      const memberships = await this.#list(path, { opt_fields: "workspace,is_active,is_guest" }, (page) =>
-        this.#api.parse(page, membershipsSchema),
-      );
-      return memberships.some((each) => each.workspace.gid === this.#workspaceGid && each.is_active && !each.is_guest);
-    } catch (error) {
-      if (hasStatus(error, 404)) return false;
-      throw error;
-    }
+    const memberships = await unlessNotFound(this.#all(path, "workspace,is_active,is_guest", membershipSchema));
+    return (memberships ?? []).some(
+      (each) => each.workspace.gid === this.#workspaceGid && each.is_active && !each.is_guest,
+    );
   }
 
   /** A misspelt section would otherwise pass for an empty one. */
@@ -179,17 +170,20 @@ export class AsanaTracker implements Tracker {
   }
 
   #sections(): Promise<Section[]> {
-    const path = `/projects/${this.#projectGid}/sections`;
-    return this.#list(path, { opt_fields: "name" }, (page) => this.#api.parse(page, z.array(section)));
+    return this.#all(`/projects/${this.#projectGid}/sections`, "name", section);
+  }
+
+  #all<T>(path: string, opt_fields: string, record: z.ZodType<T>): Promise<T[]> {
+    return this.#list(path, { opt_fields }, (page) => this.#api.parse(page, z.array(record)));
   }
 
   #list<T>(path: string, filter: Query, read: (records: readonly unknown[]) => T[]): Promise<T[]> {
-    const fetchPage = async (offset: string | null): Promise<Page> => {
+    const fetchPage = async (offset: string | null): Promise<Page<T>> => {
       const query = { ...filter, limit: PAGE_SIZE, offset: offset ?? [] };
       const { data, next_page } = await this.#api.call({ path, query }, pageSchema);
-      return { records: data, next: nextCursor("Asana", Boolean(next_page), next_page?.offset) };
+      return { records: read(data), next: nextCursor("Asana", Boolean(next_page), next_page?.offset) };
     };
-    return allPages("Asana", fetchPage, read);
+    return allPages("Asana", fetchPage);
   }
 
   #membership(task: z.infer<typeof taskLocation>): Task["memberships"][number] | undefined {
@@ -214,10 +208,7 @@ export class AsanaTracker implements Tracker {
 
   async #blockersOf(task: Task): Promise<Blocker[]> {
     if (task.completed || task.dependencies.length === 0) return [];
-    const path = `${pathOf(task.gid)}/dependencies`;
-    const blockers = await this.#list(path, { opt_fields: LOCATION_FIELDS }, (page) =>
-      this.#api.parse(page, z.array(taskLocation)),
-    );
+    const blockers = await this.#all(`${pathOf(task.gid)}/dependencies`, LOCATION_FIELDS, taskLocation);
     return blockers.map((blocker) => ({
       id: blocker.gid,
       identifier: `ASANA-${blocker.gid}`,

@@ -8,6 +8,7 @@ import { DAY_MS, iso } from "../model/time.ts";
 import type { Tool } from "../model/tool.ts";
 import { type Accounts, keepTrusted, type UncheckedComment } from "./comments.ts";
 import { IssueParser, isBlocked, uniqueById } from "./issue-parser.ts";
+import { type RestTool, restTool } from "./rest-tool.ts";
 import { forgeStateOf, labelsAmong, type TrackerSettings } from "./settings.ts";
 import {
   type IssueComment,
@@ -25,6 +26,8 @@ export interface ForgeIssueApi {
   /** The forge's name for the state of an open issue. */
   readonly open: string;
   readonly listQuery: Query;
+  /** The agent's tool. Its `example` is below the repository. */
+  readonly tool: RestTool;
   readonly schema: z.ZodType<ForgeIssue>;
   blockers(number: number): Promise<Blocker[]>;
   /** Gives the new issue's record. */
@@ -62,19 +65,18 @@ const SETTLING_MS = 60_000;
 export class ForgeIssueTracker implements Tracker {
   readonly #repository: RepositoryApi;
   readonly #issues: ForgeIssueApi;
-  readonly #tool: Tool;
   readonly #settings: TrackerSettings;
   readonly #parser: IssueParser<ForgeIssue>;
   /** The `updated_at` of each issue when it was found to have no blockers. It saves a request for each issue in a poll. */
   readonly #unblocked = new Map<number, string | null>();
 
   constructor(
-    { repository, issues, tool }: { repository: RepositoryApi; issues: ForgeIssueApi; tool: Tool },
+    repository: RepositoryApi,
+    issues: ForgeIssueApi,
     { settings, warn }: Pick<TrackerConnection<ProviderKind>, "settings" | "warn">,
   ) {
     this.#repository = repository;
     this.#issues = issues;
-    this.#tool = tool;
     this.#settings = settings;
     this.#parser = new IssueParser(repository.api, issues.schema, warn);
   }
@@ -88,7 +90,7 @@ export class ForgeIssueTracker implements Tracker {
     find: async (key, since) => {
       // A day's margin, since the forge's clock is not this machine's.
       const query = { ...this.#issues.listQuery, state: "all", [this.#issues.sinceKey]: iso(since - DAY_MS) };
-      const changed = await this.#repository.list("/issues", query, this.#parser.skipMalformed);
+      const changed = await this.#repository.list("/issues", this.#parser.skipMalformed, { query });
       // A later issue that has the key is somebody's copy.
       const [first] = changed
         .filter(({ fields }) => fields.description?.includes(key))
@@ -103,7 +105,7 @@ export class ForgeIssueTracker implements Tracker {
     const query = { ...this.#issues.listQuery, state: other === undefined ? state : "all" };
     const issues: Issue[] = [];
     // One request at a time, as GitHub asks.
-    for (const forgeIssue of await this.#repository.list("/issues", query, this.#parser.skipMalformed)) {
+    for (const forgeIssue of await this.#repository.list("/issues", this.#parser.skipMalformed, { query })) {
       if (!forgeIssue.isPullRequest) issues.push(await this.#toIssue(forgeIssue));
     }
     return uniqueById(issues);
@@ -161,7 +163,8 @@ export class ForgeIssueTracker implements Tracker {
   }
 
   tools(): Tool[] {
-    return [this.#tool];
+    const { tool } = this.#issues;
+    return [restTool(this.#repository.api, { ...tool, example: this.#repository.path + tool.example })];
   }
 
   async #toIssue(forgeIssue: ForgeIssue): Promise<Issue> {

@@ -3,14 +3,13 @@ import { giteaAccess } from "../forges/gitea/access.ts";
 import { FULL_PAGE } from "../forges/gitea/checks.ts";
 import { giteaRepository } from "../forges/gitea/forge.ts";
 import type { RepositoryApi } from "../forges/repository.ts";
-import { optional, optionalText, requiredText } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
+import { optional, optionalText, requiredText } from "../http/fields.ts";
 import { oneAtATime } from "../model/async.ts";
 import { includesName } from "../model/issue.ts";
 import type { Accounts } from "./comments.ts";
 import { type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
-import { blockersSchema, issueSchema } from "./github.ts";
-import { restTool } from "./rest-tool.ts";
+import { blockerSchema, issueSchema } from "./github.ts";
 import type { Tracker, TrackerConnection } from "./tracker.ts";
 
 const labelSchema = z.object({ id: z.int(), name: z.string() });
@@ -31,24 +30,17 @@ const commentSchema = z
 
 export function giteaTracker(connection: TrackerConnection<"gitea">): Tracker {
   const repository = giteaRepository(connection);
-  const tool = restTool(repository.api, {
-    name: "gitea_api",
-    example: `${repository.path}/issues/1/comments`,
-    queryKey: "query",
-  });
-  return new ForgeIssueTracker(
-    { repository, tool, issues: issueApi(repository, connection.provider("repo")) },
-    connection,
-  );
+  return new ForgeIssueTracker(repository, issueApi(repository, connection.provider("repo")), connection);
 }
 
 function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
-  const blockers = blockersSchema(repo, "GT");
+  const blockers = z.array(blockerSchema(repo, "GT"));
   const labelId = labelFinder(repository);
   return {
     prefix: "GT",
     open: "open",
-    listQuery: { ...FULL_PAGE, type: "issues" },
+    tool: { name: "gitea_api", example: "/issues/1/comments", queryKey: "query" },
+    listQuery: { type: "issues" },
     schema: issueSchema(repo, null),
     // A repository with dependencies turned off answers 404.
     blockers: async (number) =>
@@ -84,9 +76,7 @@ function accountsOf(repository: RepositoryApi): Accounts {
 function labelFinder(repository: RepositoryApi): (name: string) => Promise<number> {
   const inOrder = oneAtATime();
   async function findOrCreate(name: string): Promise<number> {
-    const labels = await repository.list("/labels", FULL_PAGE, (page) =>
-      repository.api.parse(page, z.array(labelSchema)),
-    );
+    const labels = await repository.all("/labels", labelSchema);
     const found = labels.find((label) => includesName([label.name], name));
     return (found ?? (await repository.create("/labels", { name, color: "#ededed" }, labelSchema))).id;
   }

@@ -1,13 +1,12 @@
 import * as z from "zod";
 import { githubForge, githubRepository } from "../forges/github/forge.ts";
-import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
-import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
+import type { RepositoryApi } from "../forges/repository.ts";
+import { unlessNotFound } from "../http/errors.ts";
+import { lenientList, optional, optionalText, requiredText } from "../http/fields.ts";
 import type { Blocker } from "../model/issue.ts";
 import type { Accounts } from "./comments.ts";
 import { type ForgeIssue, type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
 import { issueBody } from "./issue-parser.ts";
-import { restTool } from "./rest-tool.ts";
 import type { Tracker, TrackerConnection } from "./tracker.ts";
 
 const id = optional(z.number());
@@ -51,37 +50,27 @@ const openBlockersSchema = z.object({ issue_dependencies_summary: optional(z.obj
 
 export function githubTracker(connection: TrackerConnection<"github">): Tracker {
   const repository = githubRepository(connection);
-  const tool = restTool(repository.api, {
-    name: "github_api",
-    example: `${repository.path}/issues/1/comments`,
-    queryKey: "params",
-  });
   // The forge's environment is only for git.
   const { self, mayPush } = githubForge(connection, {}).requests;
-  return new ForgeIssueTracker(
-    { repository, tool, issues: issueApi(repository, connection.provider("repo"), { self, isMember: mayPush }) },
-    connection,
-  );
+  const issues = issueApi(repository, connection.provider("repo"), { self, isMember: mayPush });
+  return new ForgeIssueTracker(repository, issues, connection);
 }
 
 function issueApi(repository: RepositoryApi, repo: string, accounts: Accounts): ForgeIssueApi {
-  const blockers = blockersSchema(repo, "GH");
+  const blocker = blockerSchema(repo, "GH");
   return {
     prefix: "GH",
     open: "open",
+    tool: { name: "github_api", example: "/issues/1/comments", queryKey: "params" },
     // With the oldest first, a new issue changes only the last page, and the others stay cached.
-    listQuery: { per_page: PAGE_SIZE, sort: "created", direction: "asc" },
+    listQuery: { sort: "created", direction: "asc" },
     schema: issueSchema(repo, false),
     async blockers(number) {
-      const path = `/issues/${number}/dependencies/blocked_by`;
-      try {
-        return await repository.list(path, { per_page: PAGE_SIZE }, (page) => repository.api.parse(page, blockers));
-      } catch (error) {
-        if (!hasStatus(error, 404)) throw error;
-        // An Enterprise Server may lack the route. The issue itself still says whether a blocker is open.
-        const issue = await repository.lookUp(`/issues/${number}`, openBlockersSchema);
-        return issue?.issue_dependencies_summary?.blocked_by ? [{ id: null, identifier: null, state: "open" }] : [];
-      }
+      const listed = await unlessNotFound(repository.all(`/issues/${number}/dependencies/blocked_by`, blocker));
+      if (listed !== undefined) return listed;
+      // An Enterprise Server may lack the route. The issue itself still says whether a blocker is open.
+      const issue = await repository.lookUp(`/issues/${number}`, openBlockersSchema);
+      return issue?.issue_dependencies_summary?.blocked_by ? [{ id: null, identifier: null, state: "open" }] : [];
     },
     create: ({ title, body, labels }) =>
       repository.create("/issues", { title, body, labels: [...labels] }, z.unknown()),
@@ -121,14 +110,12 @@ export function issueSchema(repo: string, unstated: ForgeIssue["hasBlockers"]): 
   });
 }
 
-export function blockersSchema(repo: string, prefix: string): z.ZodType<Blocker[]> {
+export function blockerSchema(repo: string, prefix: string): z.ZodType<Blocker> {
   const blocker = z.object({ number: z.number(), state: optionalText, repository: repositoryName });
-  return z.array(
-    blocker.transform(({ number, state, repository: source }) => {
-      const name = source?.full_name ?? repo;
-      return name.toLowerCase() === repo.toLowerCase()
-        ? { id: String(number), identifier: `${prefix}-${number}`, state }
-        : { id: null, identifier: `${name}#${number}`, state };
-    }),
-  );
+  return blocker.transform(({ number, state, repository: source }) => {
+    const name = source?.full_name ?? repo;
+    return name.toLowerCase() === repo.toLowerCase()
+      ? { id: String(number), identifier: `${prefix}-${number}`, state }
+      : { id: null, identifier: `${name}#${number}`, state };
+  });
 }

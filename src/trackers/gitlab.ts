@@ -2,13 +2,12 @@ import * as z from "zod";
 import { gitlabRepository } from "../forges/gitlab/forge.ts";
 import { escapeQuickActions, gitlabRequests } from "../forges/gitlab/requests.ts";
 import { remembered, SETTINGS_MS } from "../forges/remembered.ts";
-import { PAGE_SIZE, type RepositoryApi } from "../forges/repository.ts";
-import { lenientList, optional, optionalText, requiredText } from "../http/client.ts";
+import type { RepositoryApi } from "../forges/repository.ts";
+import { lenientList, optional, optionalText, requiredText } from "../http/fields.ts";
 import type { Blocker } from "../model/issue.ts";
 import type { Accounts } from "./comments.ts";
 import { type ForgeIssue, type ForgeIssueApi, ForgeIssueTracker } from "./forge-issues.ts";
 import { issueBody } from "./issue-parser.ts";
-import { restTool } from "./rest-tool.ts";
 import type { Tracker, TrackerConnection } from "./tracker.ts";
 
 const id = optional(z.number());
@@ -49,22 +48,15 @@ const noteSchema = z
 
 export function gitlabTracker(connection: TrackerConnection<"gitlab">): Tracker {
   const repository = gitlabRepository(connection);
-  const tool = restTool(repository.api, {
-    name: "gitlab_api",
-    example: `${repository.path}/issues/1/notes`,
-    queryKey: "query",
-  });
-  return new ForgeIssueTracker(
-    { repository, tool, issues: issueApi(repository, connection.provider("project_path")) },
-    connection,
-  );
+  return new ForgeIssueTracker(repository, issueApi(repository, connection.provider("project_path")), connection);
 }
 
 function issueApi(repository: RepositoryApi, projectPath: string): ForgeIssueApi {
   return {
     prefix: "GL",
     open: "opened",
-    listQuery: { per_page: PAGE_SIZE, order_by: "created_at", sort: "asc" },
+    tool: { name: "gitlab_api", example: "/issues/1/notes", queryKey: "query" },
+    listQuery: { order_by: "created_at", sort: "asc" },
     schema: issueRecord.transform((record) => toForgeIssue(record, projectPath)),
     blockers: async (iid) => ((await repository.lookUp(`/issues/${iid}/links`, linksSchema)) ?? []).flatMap(toBlocker),
     create: ({ title, body, labels }) =>

@@ -1,6 +1,7 @@
 import type * as z from "zod";
-import { type ApiClient, describeZodError, optionalText } from "../http/client.ts";
+import type { ApiClient } from "../http/client.ts";
 import { ApiError, ProviderConfigError } from "../http/errors.ts";
+import { describeZodError, optionalText } from "../http/fields.ts";
 import { type Blocker, type Issue, includesName, normalizeName } from "../model/issue.ts";
 import { isMap } from "../model/json.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";

@@ -1,15 +1,14 @@
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, optional, optionalText, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
+import { remembered } from "../forges/remembered.ts";
+import { unlessNotFound } from "../http/errors.ts";
+import { optional, optionalText, requiredText } from "../http/fields.ts";
 import { allPages, type Page } from "../http/paging.ts";
 import type { Accounts, UncheckedComment } from "./comments.ts";
 import { jiraToMarkdown } from "./jira-document.ts";
-
-type Read = <T>(request: ApiRequest, schema: z.ZodType<T>) => Promise<T>;
+import type { JiraRead } from "./jira-statuses.ts";
 
 const PAGE_SIZE = 100;
 
-const pageSchema = z.object({ comments: z.array(z.unknown()), total: z.int() });
 const commentSchema = z
   .object({
     id: requiredText,
@@ -22,6 +21,7 @@ const commentSchema = z
     text: jiraToMarkdown(body) ?? "",
     byPerson: author?.accountType === "atlassian" || author?.accountType === "customer",
   }));
+const pageSchema = z.object({ comments: z.array(commentSchema), total: z.int() });
 const selfSchema = z.object({ accountId: requiredText });
 const userSchema = z.object({
   accountType: z.string(),
@@ -31,33 +31,25 @@ const userSchema = z.object({
 });
 
 /** The comments on the issue at `path`, the oldest first. */
-export function jiraComments(api: ApiClient, read: Read, path: string): Promise<UncheckedComment[]> {
-  const fetchPage = async (cursor: string | null): Promise<Page> => {
+export function jiraComments(read: JiraRead, path: string): Promise<UncheckedComment[]> {
+  const fetchPage = async (cursor: string | null): Promise<Page<UncheckedComment>> => {
     const startAt = Number(cursor ?? 0);
     const query = { startAt, maxResults: PAGE_SIZE, orderBy: "created" };
     const { comments, total } = await read({ path: `${path}/comment`, query }, pageSchema);
     const end = startAt + comments.length;
     return { records: comments, next: end < total ? String(end) : null };
   };
-  return allPages("Jira", fetchPage, (page) => api.parse(page, z.array(commentSchema)));
+  return allPages("Jira", fetchPage);
 }
 
-export function jiraAccounts(read: Read): Accounts {
-  let self: string | undefined;
+export function jiraAccounts(read: JiraRead): Accounts {
   return {
-    async self() {
-      self ??= (await read({ path: "/myself" }, selfSchema)).accountId;
-      return self;
-    },
+    self: remembered(Infinity, async () => (await read({ path: "/myself" }, selfSchema)).accountId),
     // A service desk's customer may have an ordinary Atlassian account. Only the lack of a licence shows it.
     async isMember(accountId) {
-      try {
-        const user = await read({ path: "/user", query: { accountId, expand: "applicationRoles" } }, userSchema);
-        return user.accountType === "atlassian" && user.active && !user.guest && user.applicationRoles.size > 0;
-      } catch (error) {
-        if (hasStatus(error, 404)) return false;
-        throw error;
-      }
+      const query = { accountId, expand: "applicationRoles" };
+      const user = await unlessNotFound(read({ path: "/user", query }, userSchema));
+      return user?.accountType === "atlassian" && user.active && !user.guest && user.applicationRoles.size > 0;
     },
   };
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { type ApiRequest, optionalText, requiredText } from "../http/client.ts";
-import { hasStatus } from "../http/errors.ts";
+import type { ApiRequest } from "../http/client.ts";
+import { unlessNotFound } from "../http/errors.ts";
+import { optionalText, requiredText } from "../http/fields.ts";
 import { includesName } from "../model/issue.ts";
 import type { TrackerSettings } from "./settings.ts";
 
@@ -16,17 +17,18 @@ interface Names {
   readonly untranslated: string;
 }
 
-type Read = <T>(request: ApiRequest, schema: z.ZodType<T>) => Promise<T>;
+/** A call that also fails when Jira has refused the login. */
+export type JiraRead = <T>(request: ApiRequest, schema: z.ZodType<T>) => Promise<T>;
 
 /** Jira's answers give a status's translated name, while a search takes its untranslated one. A workflow may use either. */
 export class JiraStatuses {
-  readonly #read: Read;
+  readonly #read: JiraRead;
   readonly #projectKey: string;
   readonly #settings: TrackerSettings;
   readonly #byId = new Map<string | null, Names>();
   #inProject: readonly Names[] = [];
 
-  constructor(read: Read, projectKey: string, settings: TrackerSettings) {
+  constructor(read: JiraRead, projectKey: string, settings: TrackerSettings) {
     this.#read = read;
     this.#projectKey = projectKey;
     this.#settings = settings;
@@ -50,11 +52,7 @@ export class JiraStatuses {
     if (id === null) return [name, name];
     const known = this.#byId.get(id);
     if (known?.translated === name) return [known.untranslated, name];
-    const details = await this.#read({ path: `/status/${encodeURIComponent(id)}` }, detailsSchema).catch(
-      (error: unknown) => {
-        if (!hasStatus(error, 404)) throw error;
-      },
-    );
+    const details = await unlessNotFound(this.#read({ path: `/status/${encodeURIComponent(id)}` }, detailsSchema));
     return [this.#remember({ id, name, untranslatedName: details?.untranslatedName ?? null }).untranslated, name];
   }
 

@@ -1,16 +1,16 @@
 import * as z from "zod";
-import type { IssueReference } from "../forges/forge.ts";
-import { type ApiClient, type ApiRequest, lenientList, optional, optionalText, requiredText } from "../http/client.ts";
+import type { ApiClient } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
+import { lenientList, optional, optionalText, requiredText } from "../http/fields.ts";
 import { allPages, batches, nextCursor, type Page } from "../http/paging.ts";
 import { type Blocker, type Issue, includesName, normalizeIssue, normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../model/tool.ts";
-import { keepTrusted } from "./comments.ts";
+import { type Accounts, keepTrusted } from "./comments.ts";
 import { IssueParser, isBlocked, issueBody, priorityNamed, stateNamed, uniqueById } from "./issue-parser.ts";
 import { jiraAccounts, jiraComments } from "./jira-comments.ts";
 import { jiraToMarkdown, textToJira } from "./jira-document.ts";
-import { JiraStatuses, statusSchema } from "./jira-statuses.ts";
+import { type JiraRead, JiraStatuses, statusSchema } from "./jira-statuses.ts";
 import { restTool } from "./rest-tool.ts";
 import { type IssueComment, linkToIssue, type Tracker, type TrackerConnection } from "./tracker.ts";
 
@@ -55,7 +55,7 @@ export class JiraTracker implements Tracker {
   readonly #api: ApiClient;
   readonly #parser: IssueParser<JiraRecord>;
   readonly #statuses: JiraStatuses;
-  readonly #accounts = jiraAccounts(this.#read.bind(this));
+  readonly #accounts: Accounts;
   readonly #site: string;
   readonly #projectKey: string;
   readonly #terminalStates: readonly string[];
@@ -70,23 +70,36 @@ export class JiraTracker implements Tracker {
     this.#api = client({ name: "Jira", root, login: { token: secret, header: "authorization", format } });
     this.#parser = new IssueParser(this.#api, recordSchema, warn);
     this.#projectKey = provider("project_key");
-    this.#statuses = new JiraStatuses((request, schema) => this.#read(request, schema), this.#projectKey, settings);
+    this.#statuses = new JiraStatuses(this.#read, this.#projectKey, settings);
+    this.#accounts = jiraAccounts(this.#read);
     this.#terminalStates = settings.terminalStates;
     this.#allowedAuthors = settings.allowedAuthors;
   }
+
+  /** Jira treats a refused token as an anonymous request, even with a 200. Only a header says why. */
+  readonly #read: JiraRead = async (request, schema) => {
+    const reply = await this.#api.send(request);
+    if (/FAILED|DENIED/.test(String(reply.headers["x-seraph-loginreason"]))) {
+      throw new ApiError(
+        "tracker_auth",
+        `Jira refused the login; check the email address and the token. ${SCOPED_TOKENS}`,
+      );
+    }
+    return this.#api.read(request, reply, schema);
+  };
 
   async inStates(states: readonly string[]): Promise<Issue[]> {
     if (states.length === 0) return [];
     const names = await this.#statuses.searchNames(states);
     const jql = `project = ${quoted(this.#projectKey)} AND status IN (${names.map(quoted).join(", ")}) ORDER BY created ASC`;
-    const fetchPage = async (nextPageToken: string | null): Promise<Page> => {
+    const fetchPage = async (nextPageToken: string | null): Promise<Page<JiraRecord>> => {
       const from: JsonObject = nextPageToken === null ? {} : { nextPageToken };
       const body = { jql, fields: FIELDS, maxResults: PAGE_SIZE, ...from };
       const page = await this.#read({ method: "POST", path: "/search/jql", body }, searchSchema);
       const last = page.isLast ?? page.nextPageToken === null;
-      return { records: page.issues, next: nextCursor("Jira", !last, page.nextPageToken) };
+      return { records: this.#parser.skipMalformed(page.issues), next: nextCursor("Jira", !last, page.nextPageToken) };
     };
-    const records = await allPages("Jira", fetchPage, this.#parser.skipMalformed);
+    const records = await allPages("Jira", fetchPage);
     if (records.length === 0) await this.#confirmProject();
     return this.#toIssues(records);
   }
@@ -132,13 +145,11 @@ export class JiraTracker implements Tracker {
   }
 
   async trustedComments(issue: Issue): Promise<IssueComment[]> {
-    const comments = await jiraComments(this.#api, this.#read.bind(this), pathOf(issue));
+    const comments = await jiraComments(this.#read, pathOf(issue));
     return keepTrusted(comments, this.#accounts, this.#allowedAuthors);
   }
 
-  referenceTo(issue: Issue): IssueReference {
-    return linkToIssue(issue);
-  }
+  readonly referenceTo = linkToIssue;
 
   tools(issue: Issue): Tool[] {
     return [restTool(this.#api, { name: "jira_rest", prefix: PREFIX, example: pathOf(issue), queryKey: "query" })];
@@ -147,18 +158,6 @@ export class JiraTracker implements Tracker {
   /** A project that is misspelt, or hidden from the token, is answered as one without issues. */
   async #confirmProject(): Promise<void> {
     await this.#read({ path: `/project/${encodeURIComponent(this.#projectKey)}` }, z.object({}));
-  }
-
-  /** Jira treats a refused token as an anonymous request, even with a 200. Only a header says why. */
-  async #read<T>(request: ApiRequest, schema: z.ZodType<T>): Promise<T> {
-    const reply = await this.#api.send(request);
-    if (/FAILED|DENIED/.test(String(reply.headers["x-seraph-loginreason"]))) {
-      throw new ApiError(
-        "tracker_auth",
-        `Jira refused the login; check the email address and the token. ${SCOPED_TOKENS}`,
-      );
-    }
-    return this.#api.read(request, reply, schema);
   }
 
   async #toIssues(records: readonly JiraRecord[]): Promise<Issue[]> {

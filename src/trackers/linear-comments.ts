@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { type ApiClient, optionalText, requiredText } from "../http/client.ts";
-import { allPages, nextCursor, type Page } from "../http/paging.ts";
+import type { ApiClient } from "../http/client.ts";
+import { optionalText, requiredText } from "../http/fields.ts";
+import { allNodes, graphqlList } from "../http/paging.ts";
 import type { Accounts, UncheckedComment } from "./comments.ts";
 import { COMMENTS, graphql } from "./linear-graphql.ts";
 
@@ -21,12 +22,7 @@ type LinearComment = z.infer<typeof commentSchema>;
 
 const pageSchema = z.object({
   viewer: z.object({ email: requiredText }),
-  issue: z.object({
-    comments: z.object({
-      nodes: z.array(z.unknown()),
-      pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: optionalText }),
-    }),
-  }),
+  issue: z.object({ comments: graphqlList(commentSchema) }),
 });
 
 /** An issue's comments and replies, the oldest first. The same answer tells all that is needed of their authors. */
@@ -35,13 +31,11 @@ export async function linearComments(
   id: string,
 ): Promise<{ comments: UncheckedComment[]; accounts: Accounts }> {
   let self = "";
-  const fetchPage = async (after: string | null): Promise<Page> => {
+  const nodes = await allNodes("Linear", async (after) => {
     const { viewer, issue } = await graphql(api, COMMENTS, { id, after }, pageSchema);
-    const { nodes, pageInfo } = issue.comments;
     self = viewer.email;
-    return { records: nodes, next: nextCursor("Linear", pageInfo.hasNextPage, pageInfo.endCursor) };
-  };
-  const nodes = await allPages("Linear", fetchPage, (page) => api.parse(page, z.array(commentSchema)));
+    return issue.comments;
+  });
   const members = new Set(nodes.flatMap(({ user }) => (user?.active && !user.guest ? user.email : [])));
   return {
     comments: nodes.toSorted((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)).map(toComment),

@@ -1,15 +1,7 @@
 import * as z from "zod";
-import {
-  type ApiClient,
-  type ApiRequest,
-  bodyOf,
-  describeZodError,
-  isSuccess,
-  optional,
-  optionalText,
-  requiredText,
-} from "../http/client.ts";
+import { type ApiClient, type ApiRequest, bodyOf, isSuccess } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
+import { describeZodError, optional, optionalText, requiredText } from "../http/fields.ts";
 import { messageOf } from "../model/error.ts";
 import type { JsonObject } from "../model/json.ts";
 import { type Tool, toolFailure } from "../model/tool.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { IssueReference } from "../forges/forge.ts";
-import { type ApiClient, lenientList, optional, optionalText, requiredText } from "../http/client.ts";
+import type { ApiClient } from "../http/client.ts";
 import { ApiError } from "../http/errors.ts";
-import { allPages, batches, nextCursor, type Page } from "../http/paging.ts";
+import { lenientList, optional, optionalText, requiredText } from "../http/fields.ts";
+import { allNodes, batches, graphqlList } from "../http/paging.ts";
 import { type Issue, normalizeIssue, normalizeName } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../model/tool.ts";
@@ -46,12 +46,7 @@ const issueSchema = z.object({
 });
 type LinearIssue = z.infer<typeof issueSchema>;
 
-const pageSchema = z.object({
-  issues: z.object({
-    nodes: z.array(z.unknown()),
-    pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: optionalText }),
-  }),
-});
+const pageSchema = z.object({ issues: graphqlList(z.unknown()) });
 const viewerSchema = z.object({ viewer: z.object({ id: requiredText }) });
 const projectsSchema = z.object({ projects: z.object({ nodes: z.array(z.unknown()) }) });
 const statesSchema = z.object({
@@ -141,9 +136,7 @@ export class LinearTracker implements Tracker {
     return keepTrusted(comments, accounts, this.#allowedAuthors);
   }
 
-  referenceTo(issue: Issue): IssueReference {
-    return linkToIssue(issue);
-  }
+  readonly referenceTo = linkToIssue;
 
   tools(): Tool[] {
     return [graphqlTool(this.#api)];
@@ -174,13 +167,12 @@ export class LinearTracker implements Tracker {
     expected: number,
     read: (records: readonly unknown[]) => LinearIssue[],
   ): Promise<LinearIssue[]> {
-    const fetchPage = async (after: string | null): Promise<Page> => {
+    return allNodes("Linear", async (after) => {
       const first = after === null ? Math.min(expected, issues) : issues;
       const variables = { filter: { ...filter, project: this.#project }, first, after, ...room };
       const { nodes, pageInfo } = (await graphql(this.#api, ISSUES, variables, pageSchema)).issues;
-      return { records: nodes, next: nextCursor("Linear", pageInfo.hasNextPage, pageInfo.endCursor) };
-    };
-    return allPages("Linear", fetchPage, read);
+      return { nodes: read(nodes), pageInfo };
+    });
   }
 
   /** Reads again the issues whose labels or relations may have been cut short, and decides what can be dispatched. */

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import type { IssueReference } from "../forges/forge.ts";
 import { RostrumError } from "../model/error.ts";
 import { type Blocker, type Issue, normalizeIssue, normalizeName } from "../model/issue.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
@@ -79,9 +78,7 @@ export class LocalTracker implements Tracker {
     return [];
   }
 
-  referenceTo(issue: Issue): IssueReference {
-    return linkToIssue(issue);
-  }
+  readonly referenceTo = linkToIssue;
 
   tools(issue: Issue): Tool[] {
     const commentInput = z.object({
@@ -169,11 +166,8 @@ export class LocalTracker implements Tracker {
     const blockers = new Map(identifiers.map((each) => this.get(each)).map((blocker) => [blocker.id, blocker]));
     // The stored issues make no cycle, so only a blocker that is added to one of them can.
     const had = new Set(issue.blocked_by.map(({ id }) => id));
-    if (isStored(issue))
-      this.#refuseCycle(
-        issue.id,
-        [...blockers.keys()].filter((id) => !had.has(id)),
-      );
+    const added = [...blockers.keys()].filter((id) => !had.has(id));
+    if (isStored(issue)) this.#refuseCycle(issue.id, added);
     return [...blockers.values()].map(({ id, identifier, state }) => ({ id, identifier, state }));
   }
 

@@ -1,9 +1,10 @@
 import * as z from "zod";
-import { type ApiClient, describeZodError, isSuccess } from "../http/client.ts";
+import { type ApiClient, isSuccess } from "../http/client.ts";
+import { describeZodError } from "../http/fields.ts";
 import { messageOf } from "../model/error.ts";
 import { type Tool, toolFailure } from "../model/tool.ts";
 
-interface RestTool {
+export interface RestTool {
   readonly name: string;
   /** A path that shows an agent where the project is. */
   readonly example: string;

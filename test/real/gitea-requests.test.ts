@@ -324,3 +324,10 @@ describe("merging and rights", () => {
     expect(await (await forgeOf({ tracker }, token)).requests.mayPush("owner")).toBe(true);
   });
 });
+
+test("a request in a repository that the token may no longer see is not taken for deleted", async () => {
+  const { owner, requests, number } = await opened();
+  await owner.api("PATCH", "", { private: true });
+  await owner.api("DELETE", "/collaborators/rostrum");
+  await expect(requests.read(number)).rejects.toMatchObject({ status: 404 });
+});

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join, relative } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { gitRemote } from "../../src/forges/repository.ts";
+import { gitRemote } from "../../src/forges/remote.ts";
 import { fetchLfs, hasLfs, pushLfs, usesLfs } from "../../src/workspace/lfs.ts";
 import { barePath } from "../support/bare-path.ts";
 import { startGitea } from "../support/gitea.ts";

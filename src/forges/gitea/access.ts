@@ -1,7 +1,8 @@
 // Who may push. Gitea has no call that says so of another account, so the answer is put together from several.
+
 import * as z from "zod";
-import { optional, requiredText } from "../../http/client.ts";
 import { ApiError, hasStatus } from "../../http/errors.ts";
+import { optional, requiredText } from "../../http/fields.ts";
 import { remembered, SETTINGS_MS } from "../remembered.ts";
 import { RepositoryApi } from "../repository.ts";
 import { FULL_PAGE } from "./checks.ts";
@@ -10,7 +11,7 @@ const ADMINISTERS = ["admin", "owner"];
 const WRITES = ["write", ...ADMINISTERS];
 
 const accountSchema = z.object({ login: requiredText });
-const loginsSchema = z.array(accountSchema.transform(({ login }) => login.toLowerCase()));
+const loginSchema = accountSchema.transform(({ login }) => login.toLowerCase());
 const permissionSchema = z.object({ permission: z.string() });
 const teamSchema = z.object({
   id: z.int(),
@@ -28,7 +29,7 @@ export interface Access {
 export function giteaAccess(repository: RepositoryApi): Access {
   const { api } = repository;
   const self = remembered(SETTINGS_MS, async () => (await api.call({ path: "/user" }, accountSchema)).login);
-  const assignees = remembered(SETTINGS_MS, () => repository.get("/assignees", loginsSchema));
+  const assignees = remembered(SETTINGS_MS, () => repository.get("/assignees", z.array(loginSchema)));
   const teams = remembered(SETTINGS_MS, () => readTeams(repository));
   // Only an administrator may ask about others. The answer leaves out a team's right to push.
   const permissionOf = remembered(SETTINGS_MS, async (login: string) => {
@@ -74,9 +75,9 @@ async function readTeams({ api, path }: RepositoryApi): Promise<Teams> {
   const writers: string[] = [];
   let hasHiddenWriters = false;
   for (const { id, permission } of teams.filter(teamWrites)) {
-    const team = new RepositoryApi(api, `/teams/${id}`);
+    const team = new RepositoryApi(api, `/teams/${id}`, FULL_PAGE);
     try {
-      writers.push(...(await team.list("/members", FULL_PAGE, (page) => api.parse(page, loginsSchema))));
+      writers.push(...(await team.all("/members", loginSchema)));
     } catch (error) {
       // Only a team's own members may list it.
       if (!hasStatus(error, 404) && !(error instanceof ApiError && error.code === "tracker_auth")) throw error;

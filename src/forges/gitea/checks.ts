@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { optionalText } from "../../http/client.ts";
+import { optionalText } from "../../http/fields.ts";
 import { allPages, type Page } from "../../http/paging.ts";
 import type { Check } from "../../model/landing.ts";
 import type { RepositoryApi } from "../repository.ts";
@@ -14,13 +14,13 @@ export const JOB_PAGE = /\/actions\/runs\/(\d+)\/jobs\/(\d+)$/;
 const CANCELED = /^(Has been cancell?ed|Cancell?ed)\b/;
 const BLOCKED = /^Blocked by required conditions/;
 
-const combinedSchema = z.object({ statuses: z.array(z.unknown()).nullable() });
 const statusSchema = z.object({
   context: z.string(),
   status: optionalText,
   description: optionalText,
   target_url: optionalText,
 });
+const combinedSchema = z.object({ statuses: z.array(statusSchema).nullable() });
 
 type Status = z.infer<typeof statusSchema>;
 
@@ -43,7 +43,7 @@ export async function checksOn(repository: RepositoryApi, site: string, commit: 
 
 function latestStatuses({ api, path }: RepositoryApi, commit: string): Promise<Status[]> {
   let seen = 0;
-  const fetchPage = async (cursor: string | null): Promise<Page> => {
+  const fetchPage = async (cursor: string | null): Promise<Page<Status>> => {
     const page = Number(cursor ?? 1);
     const request = { path: `${path}/commits/${encodeURIComponent(commit)}/status`, query: { ...FULL_PAGE, page } };
     const reply = await api.send(request);
@@ -53,7 +53,7 @@ function latestStatuses({ api, path }: RepositoryApi, commit: string): Promise<S
     const more = records.length >= FULL_PAGE.limit || seen < Number(reply.headers["x-total-count"]);
     return { records, next: more && records.length > 0 ? String(page + 1) : null };
   };
-  return allPages(api.name, fetchPage, (records) => api.parse(records, z.array(statusSchema)));
+  return allPages(api.name, fetchPage);
 }
 
 function stateOf(status: Status, all: readonly Status[]): Check["state"] {

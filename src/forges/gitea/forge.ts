@@ -1,15 +1,16 @@
 import * as z from "zod";
-import { requiredText } from "../../http/client.ts";
+import { requiredText } from "../../http/fields.ts";
 import type { Connection } from "../../http/providers.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
-import { openedSchema, pullsSchema } from "../github/forge.ts";
+import { listedPull, openedPull } from "../github-forms.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
-import { RepositoryApi, remoteOf } from "../repository.ts";
+import { remembered } from "../remembered.ts";
+import { remoteOf } from "../remote.ts";
+import { RepositoryApi } from "../repository.ts";
 import { FULL_PAGE } from "./checks.ts";
 import { giteaRequests } from "./requests.ts";
 
-const repositorySchema = z.object({ default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }) });
 
 export function giteaRepository(connection: Connection<"gitea">): RepositoryApi {
@@ -20,14 +21,14 @@ export function giteaRepository(connection: Connection<"gitea">): RepositoryApi 
     root,
     login: { token, header: "authorization", format: (value) => `token ${value}` },
   });
-  return new RepositoryApi(api, `/repos/${repo}`);
+  return new RepositoryApi(api, `/repos/${repo}`, FULL_PAGE);
 }
 
 export function giteaForge(connection: Connection<"gitea">, env: Env): Forge {
   const repository = giteaRepository(connection);
   const home = `${siteUrl(connection)}/${connection.provider("repo")}`;
   const pages = connection.client({ name: "Gitea", root: home });
-  const findUrl = (): Promise<string> => repository.get("", repositorySchema).then(() => `${home}.git`);
+  const findUrl = (): Promise<string> => repository.defaultBranch().then(() => `${home}.git`);
   return {
     repositoryUrl: repository.url,
     requests: giteaRequests(repository, pages),
@@ -42,18 +43,15 @@ function siteUrl({ provider }: Connection<"gitea">): string {
 
 /** `base` is null for the default branch. */
 function pullRequestApi(repository: RepositoryApi, base: string | null): PullRequestApi {
-  const read = (page: readonly unknown[]): z.infer<typeof pullsSchema> => repository.api.parse(page, pullsSchema);
   const titled = (title: string, draft: boolean): string => (draft ? `WIP: ${title}` : title);
-  let defaultName: string | undefined;
-  async function defaultBranch(): Promise<string> {
-    defaultName ??= (await repository.get("", repositorySchema)).default_branch;
-    return defaultName;
-  }
+  const defaultBranch = remembered(Infinity, () => repository.defaultBranch());
 
   /** Gitea cannot filter by branch. The newest come first, so the search stops at a number below `oldest`. */
   async function search(branch: string, state: "open" | "all", oldest = 0): Promise<PullRequest[]> {
-    const isFarEnough = (page: readonly unknown[]): boolean => read(page).some((pull) => pull.number < oldest);
-    const pulls = await repository.list("/pulls", { ...FULL_PAGE, state }, read, isFarEnough);
+    const pulls = await repository.all("/pulls", listedPull, {
+      query: { state },
+      until: ({ number }) => number < oldest,
+    });
     return pulls.filter((pull) => pull.label === branch && !pull.forked);
   }
 
@@ -64,8 +62,7 @@ function pullRequestApi(repository: RepositoryApi, base: string | null): PullReq
       if (issueNumber !== null) return search(branch, "all", issueNumber);
       // This gives only one request between two branches, in any state, and not always the newest.
       const branches = [base ?? (await defaultBranch()), branch].map(encodeURIComponent).join("/");
-      const found = await repository.lookUp(`/pulls/${branches}`, z.unknown());
-      const [known] = found === undefined ? [] : read([found]);
+      const known = await repository.lookUp(`/pulls/${branches}`, listedPull);
       if (known?.state === "open") return [known];
       // People may have given an open request another base.
       const open = await search(branch, "open");
@@ -73,7 +70,7 @@ function pullRequestApi(repository: RepositoryApi, base: string | null): PullReq
     },
     tip: async (branch) => (await repository.get(`/branches/${encodeURIComponent(branch)}`, branchSchema)).commit.id,
     open: ({ draft, ...pull }) =>
-      repository.create("/pulls", { ...pull, title: titled(pull.title, draft) }, openedSchema),
+      repository.create("/pulls", { ...pull, title: titled(pull.title, draft) }, openedPull),
     update: ({ number, draft }, { title, body }) =>
       repository.write("PATCH", `/pulls/${number}`, { title: titled(title, draft), body, state: "open" }),
   };

@@ -1,10 +1,12 @@
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, bodyOf, optionalText, requiredText } from "../../http/client.ts";
-import { iso } from "../../model/time.ts";
+import { type ApiClient, type ApiRequest, bodyOf } from "../../http/client.ts";
+import { optionalText, requiredText } from "../../http/fields.ts";
+import { changedPull } from "../github-forms.ts";
 import type { RepositoryApi } from "../repository.ts";
+import { changedSince } from "../request-answers.ts";
 import type { ChangedRequest, MergeAnswer, MergeOrder, RequestState, Requests } from "../requests.ts";
 import { type Access, giteaAccess } from "./access.ts";
-import { checksOn, FULL_PAGE } from "./checks.ts";
+import { checksOn } from "./checks.ts";
 import { JobLogs } from "./logs.ts";
 import { ReviewReader, userSchema } from "./reviews.ts";
 
@@ -12,10 +14,6 @@ import { ReviewReader, userSchema } from "./reviews.ts";
 const POLLED_PAGE = { limit: 20 };
 /** The token's scope, a closed request, a rule of the branch, and an archived repository. */
 const REFUSALS = [403, 404, 405, 423];
-
-const changedSchema = z
-  .object({ number: z.int(), updated_at: z.iso.datetime({ offset: true }) })
-  .transform(({ number, updated_at }) => ({ number, updated: iso(Date.parse(updated_at)) }));
 
 const stateSchema: z.ZodType<RequestState> = z
   .object({
@@ -36,7 +34,6 @@ const stateSchema: z.ZodType<RequestState> = z
   }));
 
 const commentSchema = z.object({ user: userSchema, body: z.string() });
-const repositorySchema = z.object({ default_branch: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }), user_can_merge: z.boolean() });
 const messageSchema = z.object({ message: requiredText });
 
@@ -47,7 +44,7 @@ export function giteaRequests(repository: RepositoryApi, pages: ApiClient): Requ
   const access = giteaAccess(repository);
   return {
     changed: (since) => changed(repository, since),
-    read: (number) => repository.lookUp(`/pulls/${number}`, stateSchema),
+    read: (number) => repository.unlessDeleted(`/pulls/${number}`, stateSchema),
     // Gitea puts the statuses of a request's jobs on its head.
     checks: (commit) => checksOn(repository, pages.address({ path: "" }).href, commit),
     log: async ({ logId }) => (logId === null ? null : logs.read(logId)),
@@ -66,15 +63,13 @@ export function giteaRequests(repository: RepositoryApi, pages: ApiClient): Requ
   };
 }
 
-async function changed(repository: RepositoryApi, since: string | null): Promise<ChangedRequest[]> {
-  const read = (page: readonly unknown[]): ChangedRequest[] => repository.api.parse(page, z.array(changedSchema));
-  const isFarEnough = (page: readonly unknown[]): boolean =>
-    since === null || read(page).some(({ updated }) => Date.parse(updated) < Date.parse(since));
-  const query = { ...(since === null ? FULL_PAGE : POLLED_PAGE), state: "all", sort: "recentupdate" };
-  const requests = await repository.list("/pulls", query, read, isFarEnough);
-  // A change between two pages pushes a request that was already listed onto the next.
-  const listed = new Set<number>();
-  return requests.filter(({ number }) => !listed.has(number) && listed.add(number));
+function changed(repository: RepositoryApi, since: string | null): Promise<ChangedRequest[]> {
+  const query = { ...(since !== null && POLLED_PAGE), sort: "recentupdate" };
+  return changedSince(
+    repository,
+    { path: "/pulls", query, record: changedPull },
+    since === null ? null : Date.parse(since),
+  );
 }
 
 async function merge(repository: RepositoryApi, number: number, order: MergeOrder): Promise<MergeAnswer> {
@@ -116,7 +111,7 @@ async function missingRights(
   if (await isDenied({ path: `${path}/pulls`, query: { limit: 1 } })) {
     return [...missing, "read checks and reviews (scope `read:repository`, and access to pull requests)"];
   }
-  const name = base ?? (await repository.get("", repositorySchema)).default_branch;
+  const name = base ?? (await repository.defaultBranch());
   const branch = await repository.get(`/branches/${encodeURIComponent(name)}`, branchSchema);
   if (await isDenied({ path: `${path}/commits/${branch.commit.id}/status` })) missing.push("read checks");
   if (await isDenied({ path: `${path}/issues/comments`, query: { limit: 1 } })) {

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
+import { setNewest } from "../../model/grouping.ts";
 import type { LineComment, Remark, Review } from "../../model/landing.ts";
 import type { RepositoryApi } from "../repository.ts";
-import { FULL_PAGE } from "./checks.ts";
 
 /** The account as which Actions jobs write. */
 const ACTIONS_USER_ID = -2;
@@ -67,7 +67,7 @@ export class ReviewReader {
   }
 
   async read(number: number): Promise<Review[]> {
-    const all = await this.#list(`/pulls/${number}/reviews`, reviewSchema);
+    const all = await this.#repository.all(`/pulls/${number}/reviews`, reviewSchema);
     const submitted = all.filter((review) => DECISIONS.has(review.state));
     const known = this.#knownOf(number);
     const comments = await this.#comments(number, submitted, known);
@@ -120,16 +120,9 @@ export class ReviewReader {
     return candidates.filter(({ id }) => !dismissedByHand.get(id));
   }
 
-  #list<T>(path: string, schema: z.ZodType<T>): Promise<T[]> {
-    return this.#repository.list(path, FULL_PAGE, (page) => this.#repository.api.parse(page, z.array(schema)));
-  }
-
   #knownOf(number: number): Known {
     const known = this.#known.get(number) ?? { comments: new Map(), dismissedByHand: new Map() };
-    this.#known.delete(number);
-    this.#known.set(number, known);
-    const [oldest] = this.#known.keys();
-    if (oldest !== undefined && this.#known.size > CACHED_REQUESTS) this.#known.delete(oldest);
+    setNewest(this.#known, number, known, CACHED_REQUESTS);
     return known;
   }
 }

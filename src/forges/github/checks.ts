@@ -1,7 +1,8 @@
 // A commit's checks on GitHub, which come as check runs, as statuses, and as workflows that have no check run to show.
+
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
-import { hasStatus } from "../../http/errors.ts";
+import { unlessNotFound } from "../../http/errors.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
 import type { Check } from "../../model/landing.ts";
 import type { RepositoryApi } from "../repository.ts";
 
@@ -70,12 +71,8 @@ export async function githubChecks(repository: RepositoryApi, commit: string): P
     if (!replaced.some((workflow) => isIn(workflow, run))) checks.push(await runCheck(repository, run));
   }
   for (const workflow of workflows.filter((each) => !replaced.includes(each))) {
-    checks.push(
-      ...workflowCheck(
-        workflow,
-        runs.filter((run) => isIn(workflow, run)),
-      ),
-    );
+    const jobs = runs.filter((run) => isIn(workflow, run));
+    checks.push(...workflowCheck(workflow, jobs));
   }
   for (const { context, state, description, target_url } of statuses) {
     checks.push({ name: context, state: STATES.get(state) ?? "pending", description, url: target_url, logId: null });
@@ -99,13 +96,8 @@ export async function githubLog(repository: RepositoryApi, { logId }: Check): Pr
 
 async function workflowsOn(repository: RepositoryApi, head_sha: string): Promise<Workflow[]> {
   const query = { head_sha, exclude_pull_requests: true };
-  try {
-    return await repository.all("/actions/runs", workflowSchema, { query, key: "workflow_runs" });
-  } catch (error) {
-    // An Enterprise Server may have no Actions.
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
+  // An Enterprise Server may have no Actions.
+  return (await unlessNotFound(repository.all("/actions/runs", workflowSchema, { query, key: "workflow_runs" }))) ?? [];
 }
 
 /** A run that was skipped, as one that a new label starts often is, says nothing against the result before it. */

@@ -1,8 +1,10 @@
 // What GitHub tells only through GraphQL: resolved threads, the merge queue, and the name of an app's account.
+
 import * as z from "zod";
-import { type ApiClient, optional, optionalText, requiredText } from "../../http/client.ts";
+import type { ApiClient } from "../../http/client.ts";
 import { ApiError } from "../../http/errors.ts";
-import { allPages, nextCursor, type Page } from "../../http/paging.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
+import { allNodes, graphqlList } from "../../http/paging.ts";
 import type { JsonObject } from "../../model/json.ts";
 import type { MergeAnswer } from "../requests.ts";
 
@@ -37,18 +39,14 @@ const envelope = z.object({ data: z.unknown().optional(), errors: z.array(graphq
 type Answer = z.infer<typeof envelope>;
 
 const node = z.object({ id: requiredText });
+const viewerSchema = z.object({ viewer: z.object({ login: requiredText }) });
 const queueSchema = z.object({ repository: z.object({ mergeQueue: node.nullable() }) });
 const enqueuedSchema = z.object({ enqueuePullRequest: z.object({ mergeQueueEntry: node }) });
-const threadsSchema = z.object({
-  reviewThreads: z.object({
-    nodes: z.array(z.unknown()),
-    pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: optionalText }),
-  }),
-});
 const threadSchema = z.object({
   isResolved: z.boolean(),
   comments: z.object({ nodes: z.array(z.object({ fullDatabaseId: z.coerce.number() })) }),
 });
+const threadsSchema = z.object({ reviewThreads: graphqlList(threadSchema) });
 
 /** An Enterprise Server has REST at `/api/v3`, and GraphQL at `/api/graphql`. */
 export function graphqlUrl(restUrl: string): string {
@@ -67,8 +65,8 @@ export class GithubGraphql {
 
   /** REST's `/user` refuses an app's token. */
   async viewer(): Promise<string> {
-    return this.#data(await this.#send(VIEWER, {}), z.object({ viewer: z.object({ login: requiredText }) })).viewer
-      .login;
+    const { viewer } = this.#data(await this.#send(VIEWER, {}), viewerSchema);
+    return viewer.login;
   }
 
   async hasQueue(branch: string): Promise<boolean> {
@@ -83,16 +81,14 @@ export class GithubGraphql {
   }
 
   /** The REST id of the first comment in each resolved thread. */
-  resolvedThreads(number: number): Promise<number[]> {
-    const fetchPage = async (after: string | null): Promise<Page> => {
-      const { nodes, pageInfo } = (await this.#pull(THREADS, { number, after }, threadsSchema)).reviewThreads;
-      return { records: nodes, next: nextCursor(this.#api.name, pageInfo.hasNextPage, pageInfo.endCursor) };
-    };
-    return allPages(this.#api.name, fetchPage, (page) =>
-      this.#api
-        .parse(page, z.array(threadSchema))
-        .flatMap(({ isResolved, comments }) => (isResolved ? comments.nodes.map((first) => first.fullDatabaseId) : [])),
+  async resolvedThreads(number: number): Promise<number[]> {
+    const threads = await allNodes(
+      this.#api.name,
+      async (after) => (await this.#pull(THREADS, { number, after }, threadsSchema)).reviewThreads,
     );
+    return threads
+      .filter(({ isResolved }) => isResolved)
+      .flatMap(({ comments }) => comments.nodes.map((first) => first.fullDatabaseId));
   }
 
   /** `id` is the pull request's `node_id`. */

@@ -1,11 +1,13 @@
 // Landing's calls on GitHub. Reads use REST wherever it can answer, since a 304 costs no quota and GraphQL has none.
+
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
 import type { MergeMethod } from "../../model/landing.ts";
 import { headline } from "../../model/text.ts";
+import { changedPull } from "../github-forms.ts";
 import { remembered, SETTINGS_MS } from "../remembered.ts";
 import type { RepositoryApi } from "../repository.ts";
-import { changedSince, forbidden, refusalIn, timeSchema } from "../request-answers.ts";
+import { changedSince, forbidden, refusalIn } from "../request-answers.ts";
 import type { MergeAnswer, MergeOrder, Requests } from "../requests.ts";
 import { githubChecks, githubLog } from "./checks.ts";
 import type { GithubGraphql } from "./graphql.ts";
@@ -16,13 +18,9 @@ const REFUSALS = [403, 404, 405, 422];
 const PASSING =
   /(base|head) branch was modified|merge already in progress|mergeability check has not yet completed|already in the queue/i;
 
-const changes = {
-  path: "/pulls",
-  query: { sort: "updated", direction: "desc" },
-  record: z
-    .object({ number: z.int(), updated_at: timeSchema })
-    .transform(({ number, updated_at }) => ({ number, at: updated_at })),
-};
+/** Most polls need only the first few requests, and each is some 20 KB. */
+const changes = { path: "/pulls", query: { sort: "updated", direction: "desc", per_page: 50 }, record: changedPull };
+
 const pullSchema = z.object({
   number: z.int(),
   node_id: requiredText,
@@ -50,12 +48,8 @@ export function githubRequests(repository: RepositoryApi, graphql: GithubGraphql
   return {
     changed: (since) => changedSince(repository, changes, since === null ? null : Date.parse(since)),
     async read(number) {
-      const pull = await repository.lookUp(`/pulls/${number}`, pullSchema);
-      if (pull === undefined) {
-        // A repository that the token may no longer see answers 404 too, and that must not pass for a deletion.
-        await repository.get("", settingsSchema);
-        return undefined;
-      }
+      const pull = await repository.unlessDeleted(`/pulls/${number}`, pullSchema);
+      if (pull === undefined) return undefined;
       const { state, merged, head, base, draft } = pull;
       return {
         state: merged ? "merged" : state,

@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { optional, optionalText, requiredText, timeSchema } from "../../http/fields.ts";
 import type { LineComment, Remark, Review } from "../../model/landing.ts";
 import type { RepositoryApi } from "../repository.ts";
-import { timeSchema } from "../request-answers.ts";
 import type { GithubGraphql } from "./graphql.ts";
 
 /** The other states are `PENDING` and `DISMISSED`. */

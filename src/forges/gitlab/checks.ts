@@ -1,7 +1,8 @@
 // A commit's checks on GitLab: the jobs and outside statuses of its newest pipelines. A pipeline's own status is not
 // enough, since `manual` can hide a failed job.
+
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
 import type { Check } from "../../model/landing.ts";
 import { remembered } from "../remembered.ts";
 import type { RepositoryApi } from "../repository.ts";
@@ -68,13 +69,8 @@ export function gitlabChecks(repository: RepositoryApi): (commit: string, number
     const statuses = await statusesIn(repository, pipeline);
     const failed = statuses.filter((status) => stateOf(status, pipeline) === "failed").map(({ id }) => id);
     const known = failed.length === 0 ? [] : await failuresOf(pipeline, failed);
-    const checks = statuses.map((status) =>
-      toCheck(
-        status,
-        pipeline,
-        known.find(({ id }) => id === status.id),
-      ),
-    );
+    const byId = new Map(known.map((failure) => [failure.id, failure]));
+    const checks = statuses.map((status) => toCheck(status, pipeline, byId.get(status.id)));
     return [...checks, ...(await pipelineCheck(repository, pipeline, checks))];
   }
   // Whatever could turn a passed pipeline's checks also changes the pipeline.

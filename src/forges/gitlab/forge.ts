@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
-import { type ApiClient, type ApiRequest, optional, optionalText, requiredText } from "../../http/client.ts";
+import type { ApiClient, ApiRequest } from "../../http/client.ts";
 import { ApiError } from "../../http/errors.ts";
+import { optional, optionalText, requiredText } from "../../http/fields.ts";
 import type { Connection } from "../../http/providers.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
-import { PAGE_SIZE, RepositoryApi, remoteOf, trustedCloneUrl } from "../repository.ts";
+import { remoteOf, trustedCloneUrl } from "../remote.ts";
+import { RepositoryApi } from "../repository.ts";
 import { escapeQuickActions, gitlabRequests } from "./requests.ts";
 
 /** GitLab's API learns of a pushed branch in the background, which can take over half a minute. */
@@ -15,19 +17,17 @@ const BRANCH_WAITS_MS = [500, 1000, 2000, 4000, 8000, 15_000, 30_000];
 const BRANCH_UNKNOWN = /"source_branch":\s*\[\s*"does not exist"|"404 Branch Not Found"/;
 
 const id = optional(z.number());
-const repositorySchema = z.object({ http_url_to_repo: requiredText, default_branch: requiredText });
+const repositorySchema = z.object({ http_url_to_repo: requiredText });
 const branchSchema = z.object({ commit: z.object({ id: requiredText }) });
-const mergeRequestsSchema = z.array(
-  z.object({
-    iid: z.int(),
-    web_url: requiredText,
-    state: requiredText,
-    draft: z.boolean().catch(false),
-    sha: optionalText,
-    source_project_id: id,
-    target_project_id: id,
-  }),
-);
+const mergeRequestSchema = z.object({
+  iid: z.int(),
+  web_url: requiredText,
+  state: requiredText,
+  draft: z.boolean().catch(false),
+  sha: optionalText,
+  source_project_id: id,
+  target_project_id: id,
+});
 
 export function gitlabRepository({ provider, token, client }: Connection<"gitlab">): RepositoryApi {
   const root = provider("api_url");
@@ -52,11 +52,11 @@ function pullRequestApi(repository: RepositoryApi, canceled?: AbortSignal): Pull
   const { api, path } = repository;
   const titled = (title: string, draft: boolean): string => (draft ? `Draft: ${title}` : title);
   return {
-    defaultBranch: async () => (await repository.get("", repositorySchema)).default_branch,
-    listFrom: (source_branch) =>
-      repository.list("/merge_requests", { source_branch, state: "all", per_page: PAGE_SIZE }, (page) =>
-        api.parse(page, mergeRequestsSchema).flatMap(toPullRequest),
-      ),
+    defaultBranch: () => repository.defaultBranch(),
+    async listFrom(source_branch) {
+      const query = { source_branch, state: "all" };
+      return (await repository.all("/merge_requests", mergeRequestSchema, { query })).flatMap(toPullRequest);
+    },
     async tip(branch) {
       const request = { path: `${path}/repository/branches/${encodeURIComponent(branch)}` };
       return (await callAfterPush(api, request, branchSchema, canceled)).commit.id;
@@ -99,7 +99,7 @@ async function callAfterPush<T>(
   }
 }
 
-function toPullRequest(record: z.infer<typeof mergeRequestsSchema>[number]): PullRequest[] {
+function toPullRequest(record: z.infer<typeof mergeRequestSchema>): PullRequest[] {
   if (record.source_project_id !== record.target_project_id) return [];
   const state = record.state === "closed" || record.state === "merged" ? record.state : "open";
   return [{ number: record.iid, url: record.web_url, state, draft: record.draft, tip: record.sha }];

@@ -1,16 +1,18 @@
 // Landing's calls on GitLab. A 304 counts against its rate limit, so what cannot have changed is not asked again.
+
 import * as z from "zod";
-import { type ApiRequest, optionalText, requiredText } from "../../http/client.ts";
+import type { ApiRequest } from "../../http/client.ts";
 import { hasStatus } from "../../http/errors.ts";
+import { optionalText, requiredText, timeSchema } from "../../http/fields.ts";
 import type { Reply } from "../../http/transport.ts";
 import { headline } from "../../model/text.ts";
 import { iso } from "../../model/time.ts";
 import { remembered, SETTINGS_MS } from "../remembered.ts";
 import type { RepositoryApi } from "../repository.ts";
-import { changedSince, forbidden, refusalIn, timeSchema } from "../request-answers.ts";
+import { changedSince, forbidden, refusalIn } from "../request-answers.ts";
 import type { ChangedRequest, MergeAnswer, MergeOrder, Requests } from "../requests.ts";
 import { gitlabChecks, gitlabLog } from "./checks.ts";
-import { gitlabReviews, noteSchema } from "./reviews.ts";
+import { gitlabReviews, noteSchema, userSchema } from "./reviews.ts";
 
 const [DEVELOPER, MAINTAINER] = [30, 40];
 /** A note leaves `updated_at` alone if that is under a minute old. The rest is for a difference between clocks. */
@@ -22,7 +24,7 @@ const UNDECIDED = ["checking", "unchecked", "preparing", "approvals_syncing"];
 
 const changes = {
   path: "/merge_requests",
-  query: { order_by: "updated_at", sort: "desc", view: "simple" },
+  query: { order_by: "updated_at", sort: "desc", view: "simple", per_page: 50 },
   record: z
     .object({ iid: z.int(), updated_at: timeSchema })
     .transform(({ iid, updated_at }) => ({ number: iid, at: updated_at })),
@@ -41,13 +43,11 @@ const requestSchema = z.object({
   squash_commit_sha: optionalText,
 });
 const settingsSchema = z.object({
-  default_branch: requiredText,
   squash_option: optionalText,
   /** Both are left out where the plan has no merge trains. */
   merge_trains_enabled: z.boolean().nullish(),
   merge_pipelines_enabled: z.boolean().nullish(),
 });
-const userSchema = z.object({ id: z.int(), username: requiredText });
 const memberSchema = z.object({
   access_level: z.int(),
   state: optionalText,
@@ -64,12 +64,8 @@ export function gitlabRequests(repository: RepositoryApi): Requests {
   return {
     changed: (since) => changed(repository, since),
     async read(number) {
-      const request = await repository.lookUp(`/merge_requests/${number}`, requestSchema);
-      if (request === undefined) {
-        // A project that the token may no longer see answers 404 too, and that must not pass for a deletion.
-        await repository.get("", settingsSchema);
-        return undefined;
-      }
+      const request = await repository.unlessDeleted(`/merge_requests/${number}`, requestSchema);
+      if (request === undefined) return undefined;
       const state = request.state === "closed" || request.state === "merged" ? request.state : "open";
       return {
         state,
@@ -193,7 +189,7 @@ function refusal({ api }: RepositoryApi, reply: Reply, request: MergeRequest): M
 
 /** `merger` is the id of the token's account, or null if it need not merge. */
 async function missingRights(repository: RepositoryApi, base: string | null, merger: number | null): Promise<string[]> {
-  const name = base ?? (await repository.get("", settingsSchema)).default_branch;
+  const name = base ?? (await repository.defaultBranch());
   const missing = await forbidden(repository, {
     "read merge requests and their reviews (the Reporter role)": "/merge_requests",
     "read pipelines and their logs (the Reporter role, with CI/CD turned on)": "/pipelines",

@@ -1,10 +1,10 @@
 // GitLab has no record of a review. Each note on a line is given as one, and so is each decision that still stands.
+
 import * as z from "zod";
-import { optional, optionalText, requiredText } from "../../http/client.ts";
+import { optional, optionalText, requiredText, timeSchema } from "../../http/fields.ts";
 import type { Remark, Review } from "../../model/landing.ts";
 import { remembered } from "../remembered.ts";
 import type { RepositoryApi } from "../repository.ts";
-import { timeSchema } from "../request-answers.ts";
 
 /** By the text of the system note that GitLab writes, which is not translated. */
 const DECISIONS = new Map<string, Review["decision"]>([
@@ -16,7 +16,7 @@ const WITHDRAWN = ["unreviewed", "approved", "unapproved"];
 /** The note of an approval is written in the background, and so may follow a push that the approval came before. */
 const NOTE_DELAY_MS = 10_000;
 
-const userSchema = z.object({ id: z.int(), username: requiredText });
+export const userSchema = z.object({ id: z.int(), username: requiredText });
 export const noteSchema = z.object({
   id: z.int(),
   body: z.string(),
@@ -45,7 +45,7 @@ type Note = z.infer<typeof noteSchema>;
 type Version = z.infer<typeof versionSchema>;
 
 /** What the notes do not say. */
-interface Standing {
+interface Facts {
   /** The heads that the request has had, the oldest first. */
   readonly versions: readonly Version[];
   readonly approvals: z.infer<typeof approvalsSchema>["approved_by"];
@@ -80,7 +80,7 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
 
     const latest = [...new Map(decided.map((note) => [note.author.id, note])).values()];
     // An approval can be reset, and a request for changes withdrawn, without a note. So neither is remembered.
-    const standing: Standing = {
+    const facts: Facts = {
       approvals: latest.every(asksForChanges)
         ? []
         : (await repository.get(`${path}/approvals`, approvalsSchema)).approved_by,
@@ -98,14 +98,14 @@ export function gitlabReviews(repository: RepositoryApi): (number: number) => Pr
       for (const note of thread) {
         const remark = await toRemark(note);
         const comments = [{ ...place, text: note.body, thread: [...before] }];
-        const commit = headAt(standing, note.created_at);
+        const commit = headAt(facts, note.created_at);
         reviews.push({ ...remark, text: "", id: String(note.id), decision: "commented", commit, comments });
         before.push(remark);
       }
     }
     const general = threads.filter((thread) => !onLines.includes(thread)).flat();
     for (const note of latest) {
-      const decision = standingDecision(note, standing);
+      const decision = decisionInForce(note, facts);
       if (decision === undefined) continue;
       const text = decision.decision === "approved" ? "" : reasonsFor(note, decided, general);
       reviews.push({ ...(await toRemark(note)), ...decision, text, id: String(note.id), comments: [] });
@@ -119,25 +119,25 @@ function asksForChanges({ body }: Note): boolean {
 }
 
 /** Undefined if the decision was withdrawn or reset. */
-function standingDecision(note: Note, standing: Standing): Pick<Review, "decision" | "commit"> | undefined {
+function decisionInForce(note: Note, facts: Facts): Pick<Review, "decision" | "commit"> | undefined {
   const { author, created_at } = note;
   if (asksForChanges(note)) {
     // Its author need not be listed as a reviewer, and may have gone on to write more comments.
-    const withdrawn = standing.reviewers.some(
+    const withdrawn = facts.reviewers.some(
       ({ user, state }) => user.id === author.id && WITHDRAWN.includes(state ?? ""),
     );
-    return withdrawn ? undefined : { decision: "changes_requested", commit: headAt(standing, created_at) };
+    return withdrawn ? undefined : { decision: "changes_requested", commit: headAt(facts, created_at) };
   }
-  const approval = standing.approvals.find(({ user }) => user.id === author.id);
+  const approval = facts.approvals.find(({ user }) => user.id === author.id);
   if (approval === undefined) return undefined;
-  if (approval.approved_at !== null) return { decision: "approved", commit: headAt(standing, approval.approved_at) };
+  if (approval.approved_at !== null) return { decision: "approved", commit: headAt(facts, approval.approved_at) };
   // An older GitLab does not say when it was given.
-  const [earliest, latest] = [headAt(standing, created_at - NOTE_DELAY_MS), headAt(standing, created_at)];
-  const certain = latest === (earliest ?? standing.versions[0]?.head_commit_sha);
+  const [earliest, latest] = [headAt(facts, created_at - NOTE_DELAY_MS), headAt(facts, created_at)];
+  const certain = latest === (earliest ?? facts.versions[0]?.head_commit_sha);
   return { decision: "approved", commit: certain ? latest : null };
 }
 
-function headAt({ versions }: Standing, time: number): string | null {
+function headAt({ versions }: Facts, time: number): string | null {
   return versions.findLast(({ created_at }) => created_at < time)?.head_commit_sha ?? null;
 }
 
