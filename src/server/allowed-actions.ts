@@ -1,5 +1,6 @@
 // Which actions suit an issue as it stands, and so which buttons its page has.
-import { includesName } from "../model/issue.ts";
+import { showsOwnTransition } from "../daemon/sync-tracker.ts";
+import { type Issue, includesName } from "../model/issue.ts";
 import { CANCELED_STATE } from "../trackers/local.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 import type { Card, Status } from "./api/board.ts";
@@ -20,9 +21,15 @@ const BY_STATUS: Readonly<Record<Status, readonly Action[]>> = {
   inactive: [],
 };
 
-export function actionsOf(card: Card, workflow: Workflow): readonly Action[] {
+/** `issue` is as it was last seen. */
+export function actionsOf(card: Card, issue: Issue, workflow: Workflow): readonly Action[] {
   if (hasLocalIssues(workflow) && card.state === CANCELED_STATE) return [];
-  const actions = BY_STATUS[card.status];
+  // Steering refuses a closed issue, unless it can undo the transition that closed it.
+  if (isClosed(card, workflow) && !showsOwnTransition(issue, workflow)) {
+    return card.status === "running" ? ["stop"] : [];
+  }
+  // A rejection or a retry would not take back what is merged.
+  const actions = card.status === "complete" && card.landing?.state === "merged" ? [] : BY_STATUS[card.status];
   return awaitsAcceptance(card, workflow) ? ["accept", ...actions] : actions;
 }
 

@@ -1,5 +1,5 @@
 import { RostrumError } from "../model/error.ts";
-import { normalizeName } from "../model/issue.ts";
+import { normalizeIssue, normalizeName } from "../model/issue.ts";
 import type { IssueRecord, Progress } from "../model/record.ts";
 import { iso, MINUTE_MS } from "../model/time.ts";
 import type { Budget } from "../workflow/workflow.ts";
@@ -57,7 +57,7 @@ export function issueView(
     labels: seen?.labels ?? [],
     pull_request: record.pull_request,
     budget: budgetUseOf(workflow.budget, record.progress),
-    actions: actionsOf(card, workflow),
+    actions: actionsOf(card, seen ?? normalizeIssue(issue), workflow),
     local_actions: localActionsOf(card, workflow, review),
     priority: seen?.priority ?? null,
     review,

@@ -55,6 +55,7 @@ test("a key makes one issue at most, and accept takes only the commit that was s
   expect(await accept("main")).toMatchObject(refusal(400, "bad_request"));
   expect(await accept(repo.git("rev-parse", "main"))).toMatchObject(refusal(409, "stale"));
   expect(await accept((await api.get("/api/v1/R-1")).landing.head)).toMatchObject({ status: 200 });
-  await api.reaches("R-1", { state: "Done", local_actions: ["edit", "comment"] });
+  await api.reaches("R-1", { state: "Done", actions: [], local_actions: ["edit", "comment"] });
+  expect(await api.post("/api/v1/R-1/retry")).toMatchObject(refusal(409, "not_steerable"));
   expect(repo.git("show", "main:work.txt")).toBe("done");
 });
