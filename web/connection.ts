@@ -1,7 +1,7 @@
 // How the page stands with the daemon. A frozen daemon closes no connection, so only asking it again and again can tell.
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { RostrumEvent } from "../src/model/event.ts";
-import type { AccessView } from "../src/server/api/access.ts";
+import type { AccessView } from "../src/server/api/state.ts";
 import { authorization, offerTokenInAddress, settleOfferedToken, token } from "./token.ts";
 
 export type Connection =
@@ -29,7 +29,7 @@ let checking: Promise<Connection> | undefined;
 let stream: EventSource | undefined;
 let streamRefused = false;
 let answeredAt = performance.now();
-let patience = new AbortController();
+let silence = new AbortController();
 
 /** Resolves after the first check, when it is known which token to send. */
 export async function watchConnection(): Promise<void> {
@@ -64,7 +64,7 @@ export async function isReachable(): Promise<boolean> {
 
 /** Aborts once the daemon has been silent for too long. */
 export function silenceSignal(): AbortSignal {
-  return patience.signal;
+  return silence.signal;
 }
 
 function check(): Promise<Connection> {
@@ -99,8 +99,8 @@ function enter(next: Connection): Connection {
   for (const watcher of watchers) watcher(next);
   if (next !== "offline") answeredAt = performance.now();
   else if (performance.now() - answeredAt > GIVE_UP_MS) {
-    patience.abort();
-    patience = new AbortController();
+    silence.abort();
+    silence = new AbortController();
   }
   // Browsers allow few connections, so hidden tabs give theirs up.
   if (next === "offline" || next === "locked" || document.hidden) closeStream();

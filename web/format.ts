@@ -42,3 +42,18 @@ export function plural(count: number, noun: string): string {
 export function capitalize(text: string): string {
   return text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 }
+
+/** One of Rostrum's messages as a whole sentence. */
+export function sentence(text: string): string {
+  return `${capitalize(text)}.`;
+}
+
+/** The line that says what failed, before what it printed. */
+export function headOf(failure: string): string {
+  return failure.replace(/:?\n.*/s, "");
+}
+
+/** `crypto.randomUUID` exists only on loopback and over HTTPS. */
+export function randomName(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}

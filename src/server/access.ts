@@ -1,7 +1,8 @@
-import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { BlockList, isIP } from "node:net";
 import type { HonoRequest } from "hono";
 import { RostrumError } from "../model/error.ts";
+import { isSameSecret } from "../model/fingerprint.ts";
 
 const LOOPBACK = new BlockList();
 LOOPBACK.addSubnet("127.0.0.0", 8);
@@ -9,12 +10,6 @@ LOOPBACK.addAddress("::1", "ipv6");
 
 function isLoopback(address: string): boolean {
   return isIP(address) !== 0 && LOOPBACK.check(address, isIP(address) === 6 ? "ipv6" : "ipv4");
-}
-
-/** Compares in constant time. `timingSafeEqual` needs inputs of equal length, which hashes are. */
-export function isSameSecret(given: string, expected: string): boolean {
-  const hashOf = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(hashOf(given), hashOf(expected));
 }
 
 /**

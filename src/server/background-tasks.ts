@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { localHost, workspaceConfigOf } from "../machine/host.ts";
+import { oneAtATime } from "../model/async.ts";
 import { describeFailure, OperationError } from "../model/error.ts";
 import type { Report } from "../model/report-types.ts";
 import { runCommand } from "../process/command.ts";
@@ -23,7 +24,7 @@ export class BackgroundTasks {
   readonly #env: Env;
   readonly #inFlight = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
-  #lastSummary: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = oneAtATime();
 
   constructor(env: Env) {
     this.#env = ownedBy(env, this.#owner);
@@ -40,14 +41,13 @@ export class BackgroundTasks {
     const script = fileURLToPath(new URL("./summaries.mjs", import.meta.url));
     const args = [script, store.file, kind, String(since), String(now)];
     const { signal } = this.#closing;
-    const summary = this.#lastSummary.then(async () => {
+    const summary = this.#inOrder(async () => {
       signal.throwIfAborted();
       const launch = { program: process.execPath, args, cwd: "/", env: this.#env };
       const result = await runCommand(launch, { signal, edgeBytes: Number.POSITIVE_INFINITY });
       if (result.failure === null) return JSON.parse(result.stdout);
       throw new OperationError("store_error", describeFailure("reading the store", { ...result, stdout: "" }).message);
     });
-    this.#lastSummary = summary.catch(() => {});
     return this.#track(summary);
   }
 

@@ -1,8 +1,10 @@
 // Reads an issue's changes for the API. It keeps the latest lists, so that a file's lines are those of the list that
 // the reader has, however the work has moved on, and so that nothing outside a list can be asked for.
+
 import type { WorkflowContext } from "../daemon/workflow-context.ts";
 import { codeOf, RostrumError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
+import { setNewest } from "../model/grouping.ts";
 import { short } from "../model/landing.ts";
 import type { IssueRecord } from "../model/record.ts";
 import type { GitContext } from "../process/git.ts";
@@ -92,9 +94,7 @@ export class ChangeReader {
     const view = { ...none, ...ends, ...summaryOf(sorted) };
     const files = new Map(sorted.slice(0, MOST_FILES).map((file) => [idOf(file), file]));
     const name = JSON.stringify([issue.id, ends, since]);
-    this.#kept.delete(name);
-    this.#kept.set(name, { issueId: issue.id, view, git: work.context, files });
-    for (const oldest of [...this.#kept.keys()].slice(0, -LISTS_KEPT)) this.#kept.delete(oldest);
+    setNewest(this.#kept, name, { issueId: issue.id, view, git: work.context, files }, LISTS_KEPT);
     return view;
   }
 

@@ -9,7 +9,7 @@ import { lastSeenIssue } from "./card-view.ts";
 import type { DaemonSnapshot } from "./daemon-snapshot.ts";
 
 /** After each of these a person has something new to decide, even if it looks the same, as a step that asks again does. */
-const TURNING_POINTS: readonly EventType[] = [
+const VERSIONING_EVENTS: readonly EventType[] = [
   "run_started",
   "run_finished",
   "standing_set",
@@ -25,14 +25,14 @@ const TURNING_POINTS: readonly EventType[] = [
 export function versionOf(snapshot: DaemonSnapshot, brief: IssueBrief): string {
   const { store, workflow } = snapshot;
   const { kind } = store.journal.recordWithoutOutputs(brief).standing;
-  const [turningPoint] = store.history.before(brief.id, TURNING_POINTS);
+  const [latest] = store.history.before(brief.id, VERSIONING_EVENTS);
   // A remote issue drops out of the polls at any time, which is no change to it.
   const local = workflow.tracker.kind === "local" ? lastSeenIssue(snapshot, brief.id) : undefined;
   const fields = local && [wording(local), local.labels, local.priority];
   const state = local && [local.state === DRAFT_STATE, isTerminal(local, workflow.tracker)];
   // What a waiting step would run is read from the workflow.
   const steps = kind === "awaiting_approval" ? workflow.digest : null;
-  return digest(JSON.stringify([kind, turningPoint?.seq, fields, state, steps]));
+  return digest(JSON.stringify([kind, latest?.seq, fields, state, steps]));
 }
 
 /** To be called in the transaction that stores the action's effect. A request without a version always passes. */

@@ -26,7 +26,7 @@ interface Circumstances {
   readonly polled: boolean;
 }
 
-/** Among those that need a person, the most pressing first. Drafts come last. */
+/** Of those that need a person, the least pressing first. A draft is less pressing than any of them. */
 const URGENCY: readonly IndexedIssue["standing"][] = ["broken", "parked", "awaiting_approval"];
 
 function laneOf(indexed: IndexedIssue, { state, queued, gone, polled }: Circumstances): LaneName {

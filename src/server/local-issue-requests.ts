@@ -11,7 +11,7 @@ import type { CanceledCreation, CreatedIssue } from "./api/issue.ts";
 const MOST_CANCELED = 1000;
 
 /** Names a request to create an issue. Those with the same `key` make one issue between them. */
-export interface Creation {
+interface Creation {
   readonly key: string;
   /** Tells them apart, so that canceling one does not refuse the next. */
   readonly attempt?: string;

@@ -1,6 +1,6 @@
 // What each event says in the timeline.
 import type { RostrumEvent } from "../model/event.ts";
-import { describeLandingEvent } from "../model/landing.ts";
+import { describeLandingEvent, short } from "../model/landing.ts";
 import { describeRefusal } from "../model/refused-host.ts";
 import type { TimelineEntry } from "./api/timeline.ts";
 
@@ -79,7 +79,7 @@ function noteEntry(event: RostrumEvent): EntryFields | undefined {
     case "round_started":
       return note(`A message came, so the work goes back to ${event.next_step}`);
     case "committed":
-      return note(`Committed ${event.commit.slice(0, 8)}`);
+      return note(`Committed ${short(event.commit)}`);
     case "tool_denied":
       return note(`${event.agent} was denied ${event.name}`, event.detail, "denied");
     case "host_refused":

@@ -40,7 +40,7 @@ const LEADING: readonly (readonly EventType[])[] = [
 /** The first event of each type after a page tells how the step and the turn that it leaves open went on. */
 const TRAILING = [...new Set(LEADING.flat())];
 
-export interface TimelineRequest {
+interface TimelineRequest {
   /** Only entries that began before this `seq`. */
   readonly before?: number;
   /** When this daemon started. No observer of an earlier one is running still. */

@@ -1,9 +1,10 @@
 // A forge's webhook. A delivery only makes Rostrum ask the forge sooner, so one that is lost or replayed does no harm.
+
 import { createHmac } from "node:crypto";
 import type { HonoRequest } from "hono";
 import { RostrumError } from "../model/error.ts";
+import { isSameSecret } from "../model/fingerprint.ts";
 import { LIMITS } from "../model/limits.ts";
-import { isSameSecret } from "./access.ts";
 import { bytesOf, type RequestContext, tooLarge } from "./http.ts";
 
 /** Anybody can send a body, and it must be read before it can be judged, so all that are being read share a limit. */

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Fetched } from "../api.ts";
-import { capitalize } from "../format.ts";
+import { sentence } from "../format.ts";
 import { Icon, type IconName } from "./icon.tsx";
 import type { Tone } from "./status.tsx";
 import { useUnfolded } from "./use-unfolded.ts";
@@ -77,11 +77,7 @@ export function Loaded<T>({
   children: (data: T) => JSX.Element;
 }): JSX.Element {
   if (fetched.data !== undefined) return children(fetched.data);
-  return fetched.error ? (
-    <Notice tone="bad" title={`${capitalize(fetched.error)}.`} />
-  ) : (
-    <p class="loading">Loading…</p>
-  );
+  return fetched.error ? <Notice tone="bad" title={sentence(fetched.error)} /> : <p class="loading">Loading…</p>;
 }
 
 /** An address from a tracker is a link only if it leads to a web page. */

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
-import { capitalize } from "../format.ts";
+import { sentence } from "../format.ts";
 import { Notice } from "./content.tsx";
 
 /** A form's values by the fields' names. */
@@ -103,7 +103,7 @@ export function FormDialog(props: Props): JSX.Element {
       >
         <h2 id="dialog-title">{title}</h2>
         {children}
-        {notice && <Notice tone={notice.tone} title={`${capitalize(notice.text)}.`} />}
+        {notice && <Notice tone={notice.tone} title={sentence(notice.text)} />}
         {phase === "editing" && warning}
         <div class="buttons">
           {restored && phase === "editing" && (

@@ -1,4 +1,5 @@
 // What a person does to all work at once: pause it, resume it, and retry what is parked.
+
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
@@ -7,7 +8,7 @@ import { request } from "../api.ts";
 import { type Fields, FormDialog } from "../components/form-dialog.tsx";
 import { Icon } from "../components/icon.tsx";
 import type { Tone } from "../components/status.tsx";
-import { capitalize, plural } from "../format.ts";
+import { capitalize, plural, sentence } from "../format.ts";
 import { useSettled } from "../use-action.ts";
 
 /** What came of a request, where the board itself does not show it. */
@@ -23,7 +24,7 @@ interface Props {
 }
 
 function failure(error: unknown): Outcome {
-  return { tone: "bad", title: `${capitalize(messageOf(error))}.` };
+  return { tone: "bad", title: sentence(messageOf(error)) };
 }
 
 export function PauseControls({ board: { paused }, onOutcome }: Props): JSX.Element {

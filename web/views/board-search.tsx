@@ -5,7 +5,7 @@ import type { SearchResults } from "../../src/server/api/board.ts";
 import { request } from "../api.ts";
 import { Icon } from "../components/icon.tsx";
 import { Status } from "../components/status.tsx";
-import { capitalize, plural } from "../format.ts";
+import { plural, sentence } from "../format.ts";
 import { issueLink } from "../router.ts";
 
 const SHOWN = 8;
@@ -110,7 +110,7 @@ export function IssueSearch(): JSX.Element {
 }
 
 function summaryOf({ count, issues, error }: Answer): string {
-  if (error) return `${capitalize(error)}.`;
+  if (error) return sentence(error);
   if (count === 0) return "No issue has these words in its title, labels or number.";
   return count > issues.length
     ? `${issues.length} of ${plural(count, "issue")}. Add a word to see fewer.`

@@ -1,4 +1,5 @@
 // One file of the changes: its lines in colour, and the comments on them.
+
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { ChangedFile, PatchView } from "../../src/server/api/changes.ts";
@@ -6,7 +7,7 @@ import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, request, useLive } from "../api.ts";
 import { CodeLine, type Token, tokensByLine } from "../components/code.tsx";
 import { Loaded, Notice } from "../components/content.tsx";
-import { plural } from "../format.ts";
+import { plural, randomName } from "../format.ts";
 import { type DiffLine, parsePatch } from "../parse-diff.ts";
 import { type Drafts, lineOf, nameOfLine, placeOf } from "../review-drafts.ts";
 import { Comment, canReview } from "./review.tsx";
@@ -111,8 +112,7 @@ function Lines({ issue, file, drafts, patch, truncated }: FileProps & PatchView)
     const tokens = colour(hunks, file.path.split(".").at(-1));
     const keys = keysOf(lines);
     const comment = (line: DiffLine): void => {
-      const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
-      drafts.save({ id, path: file.path, object: file.object, ...placeOf(line), text: "" });
+      drafts.save({ id: randomName(), path: file.path, object: file.object, ...placeOf(line), text: "" });
     };
     const rows = lines
       .slice(0, most)

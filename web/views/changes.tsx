@@ -7,7 +7,7 @@ import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
 import { SegmentedControl } from "../components/segmented-control.tsx";
-import { capitalize, plural } from "../format.ts";
+import { plural, sentence } from "../format.ts";
 import { rememberedState } from "../history.ts";
 import { type Drafts, useDrafts } from "../review-drafts.ts";
 import { FilePanel, LineCounts, panelId } from "./changed-file.tsx";
@@ -98,7 +98,7 @@ function NoChanges({ changes: { unavailable }, scope }: ScopeProps): JSX.Element
       : "what the agent changes appears here, committed or not";
   return (
     <Empty icon="pencil" title={unavailable ? "The changes cannot be shown" : "No changes"}>
-      <p>{capitalize(unavailable ?? usual)}.</p>
+      <p>{sentence(unavailable ?? usual)}</p>
     </Empty>
   );
 }

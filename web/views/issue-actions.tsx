@@ -4,7 +4,7 @@ import { messageOf } from "../../src/model/error.ts";
 import type { Action, IssueView, LocalAction } from "../../src/server/api/issue.ts";
 import { Notice } from "../components/content.tsx";
 import { Icon, type IconName } from "../components/icon.tsx";
-import { capitalize } from "../format.ts";
+import { sentence } from "../format.ts";
 import { act, useSettled } from "../use-action.ts";
 import { ActionForm, type Form, formFor } from "./action-form.tsx";
 
@@ -89,7 +89,7 @@ export function useSteering(issue: IssueView): Steering {
     quietButtons: <div class="buttons">{actions.filter((action) => QUIET.includes(action)).map(button)}</div>,
     feedback: (
       <>
-        {outcome && <Notice tone={outcome.tone} title={`${capitalize(outcome.text)}.`} />}
+        {outcome && <Notice tone={outcome.tone} title={sentence(outcome.text)} />}
         {form && <ActionForm form={form} version={issue.version} onDone={report} onClose={() => setForm(undefined)} />}
       </>
     ),

@@ -1,11 +1,12 @@
 // The top of an issue's page: how it stands, what waits for a decision, and the buttons that decide.
+
 import type { JSX } from "preact";
 import type { IssueView, PendingStep } from "../../src/server/api/issue.ts";
 import { Code } from "../components/code.tsx";
 import { LongText, Notice } from "../components/content.tsx";
 import { LandingSummary } from "../components/landing.tsx";
 import { Status, StepBar, statusStyle, Timing } from "../components/status.tsx";
-import { capitalize } from "../format.ts";
+import { capitalize, sentence } from "../format.ts";
 import { useSteering } from "./issue-actions.tsx";
 
 export function IssueHead({ issue }: { issue: IssueView }): JSX.Element {
@@ -55,7 +56,7 @@ function WhatWouldRun({ step: { agent, prompt, command, env, obstacle } }: { ste
   const values = Object.entries(env);
   return (
     <section class="pending-step" aria-label="What would run">
-      {obstacle && <Notice tone="attention" title={`${capitalize(obstacle)}.`} />}
+      {obstacle && <Notice tone="attention" title={sentence(obstacle)} />}
       {command !== null && (
         <>
           <h2>Command</h2>

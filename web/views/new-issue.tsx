@@ -3,15 +3,11 @@ import { useRef } from "preact/hooks";
 import type { CanceledCreation, CreatedIssue, IssueView } from "../../src/server/api/issue.ts";
 import { request } from "../api.ts";
 import { type Fields, FormDialog } from "../components/form-dialog.tsx";
+import { randomName } from "../format.ts";
 import { issueLink } from "../router.ts";
 
 const KEY_NAME = "rostrum-creation-key";
 const PRIORITIES = ["None", "Urgent", "High", "Medium", "Low"];
-
-/** `crypto.randomUUID` exists only on loopback and over HTTPS. */
-function randomName(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
 
 /** The same until its issue is known to exist, also across a reload, so that sending again makes no second issue. */
 function creationKey(): string {

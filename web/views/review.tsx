@@ -6,7 +6,7 @@ import type { IssueView } from "../../src/server/api/issue.ts";
 import { Notice } from "../components/content.tsx";
 import { FormDialog } from "../components/form-dialog.tsx";
 import { Icon } from "../components/icon.tsx";
-import { capitalize, plural } from "../format.ts";
+import { plural, sentence } from "../format.ts";
 import { type Draft, type Drafts, nameOfLine } from "../review-drafts.ts";
 import { act } from "../use-action.ts";
 
@@ -83,7 +83,7 @@ export function ReviewBar({ issue, changes, drafts }: ReviewProps): JSX.Element 
       {(offered || sent) && (
         <div class={`panel review-bar ${begun || sent ? "in-view" : ""}`}>
           <p role="status" class={begun || sent ? undefined : "muted"}>
-            {capitalize(words)}.
+            {sentence(words)}
           </p>
           {offered && (
             <button

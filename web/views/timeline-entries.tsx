@@ -6,7 +6,7 @@ import { Collapsible, Loaded, LongText } from "../components/content.tsx";
 import { Icon, type IconName } from "../components/icon.tsx";
 import { Output } from "../components/output.tsx";
 import { RelativeTime, statusStyle } from "../components/status.tsx";
-import { compact, duration } from "../format.ts";
+import { compact, duration, headOf } from "../format.ts";
 
 const ICONS: Partial<Record<TimelineEntry["kind"], IconName>> = {
   turn: "message",
@@ -87,11 +87,6 @@ function repeats({ kind, detail }: TimelineEntry, previous: TimelineEntry | unde
   if (kind !== "note" || previous?.status !== "failed" || !detail?.includes("\n")) return false;
   const lastLine = detail.slice(detail.lastIndexOf("\n") + 1);
   return (previous.kind === "hook" ? previous.output : previous.detail)?.endsWith(lastLine) ?? false;
-}
-
-/** The line that says what failed, before what it printed. */
-function headOf(failure: string): string {
-  return failure.replace(/:?\n.*/s, "");
 }
 
 interface TextProps {

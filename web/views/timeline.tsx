@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
+import { setNewest } from "../../src/model/grouping.ts";
 import type { IssueView } from "../../src/server/api/issue.ts";
 import type { Attempt, TimelineView } from "../../src/server/api/timeline.ts";
 import { issuePath, request, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
-import { capitalize, duration, timeOfDay } from "../format.ts";
+import { duration, sentence, timeOfDay } from "../format.ts";
 import { catchUp, joinPages } from "../timeline-pages.ts";
 import { Entries, type Scale } from "./timeline-entries.tsx";
 
@@ -17,9 +18,7 @@ const held = new Map<string, TimelineView>();
 function hold(path: string, view: TimelineView): TimelineView {
   const known = held.get(path);
   const whole = known ? joinPages(known, view) : view;
-  held.delete(path);
-  held.set(path, whole);
-  for (const old of [...held.keys()].slice(0, -MOST_HELD)) held.delete(old);
+  setNewest(held, path, whole, MOST_HELD);
   return whole;
 }
 
@@ -49,7 +48,7 @@ export function Timeline({ issue }: { issue: IssueView }): JSX.Element {
           .reduce((most, entry) => Math.max(most, entry.duration_ms ?? 0), 1);
         const more = earlier !== null && (
           <div class="earlier-entries">
-            {error && <Notice tone="bad" title={`${capitalize(error)}.`} />}
+            {error && <Notice tone="bad" title={sentence(error)} />}
             <button type="button" class="button" onClick={({ currentTarget }) => showEarlier(earlier, currentTarget)}>
               Show earlier
             </button>

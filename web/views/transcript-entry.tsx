@@ -8,7 +8,7 @@ import { Markdown } from "../components/markdown.tsx";
 import { Output } from "../components/output.tsx";
 import { Status, statusStyle } from "../components/status.tsx";
 import { useUnfolded } from "../components/use-unfolded.ts";
-import { capitalize, duration, plural, timeOfDay } from "../format.ts";
+import { capitalize, duration, headOf, plural, timeOfDay } from "../format.ts";
 
 /** Of an output that needs no attention, this much is in view. */
 const QUIET_LINES = 3;
@@ -93,7 +93,7 @@ function contentOf({ event, result, followsOutput }: Entry): JSX.Element | undef
     case "step_finished":
       if (event.status === "skipped" || event.status === "failed") {
         const reason = event.reason ?? "";
-        const said = followsOutput ? reason.replace(/:?\n.*/s, "") : <LongText id={id} text={reason} />;
+        const said = followsOutput ? headOf(reason) : <LongText id={id} text={reason} />;
         return speech(statusStyle(event.status).tone, `${event.step} ${event.status}`, event.at, said);
       }
       return (

@@ -2,12 +2,13 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { messageOf } from "../../src/model/error.ts";
 import type { RostrumEvent } from "../../src/model/event.ts";
+import { setNewest } from "../../src/model/grouping.ts";
 import type { IssueView } from "../../src/server/api/issue.ts";
 import { issuePath, request, useLive } from "../api.ts";
 import { Empty, Loaded, Notice } from "../components/content.tsx";
 import { Status } from "../components/status.tsx";
 import { isAtEnd, type Place, useReadingPlace } from "../components/use-reading-place.ts";
-import { capitalize } from "../format.ts";
+import { sentence } from "../format.ts";
 import { entriesOf, isShown, TranscriptEntry } from "./transcript-entry.tsx";
 
 const PAGE = 300;
@@ -25,9 +26,7 @@ const readings = new Map<string, Reading>();
 
 function readingOf(issueId: string): Reading {
   const reading = readings.get(issueId) ?? { hasEarlier: false, place: "end" };
-  readings.delete(issueId);
-  readings.set(issueId, reading);
-  for (const old of [...readings.keys()].slice(0, -TRANSCRIPTS_KEPT)) readings.delete(old);
+  setNewest(readings, issueId, reading, TRANSCRIPTS_KEPT);
   return reading;
 }
 
@@ -100,7 +99,7 @@ function Log({ path, reading, live }: { path: string; reading: Reading; live: bo
   }
   return (
     <div class="transcript-frame">
-      {earlier.error && <Notice tone="bad" title={`${capitalize(earlier.error)}.`} />}
+      {earlier.error && <Notice tone="bad" title={sentence(earlier.error)} />}
       <div
         class="panel transcript"
         role="log"

@@ -10,7 +10,7 @@ const STEP_ICONS = { prompt: "message", verdict: "scales", run: "terminal" } as 
 /** Of a long line, this much is shown on each side of the problem. */
 const AROUND = 120;
 
-export function useWorkflow(): Fetched<WorkflowView> {
+function useWorkflow(): Fetched<WorkflowView> {
   return useLive("/api/workflow", { refreshOn: ({ type }) => type.startsWith("workflow_") });
 }
 

@@ -1,3 +1,5 @@
+// The answers about the daemon as a whole.
+
 export interface Tokens {
   readonly input_tokens: number;
   readonly output_tokens: number;
@@ -25,4 +27,21 @@ export interface RetryRow extends IssueIdentity {
   readonly attempt: number;
   readonly due_at: string;
   readonly error: string | null;
+}
+
+/** What the caller may do. Off loopback, a caller with no valid token gets 401 in place of this. */
+export interface AccessView {
+  /** The request's token is the server's, so the caller may steer. */
+  readonly token_valid: boolean;
+  /** Reading needs the token too. */
+  readonly token_required: boolean;
+}
+
+export interface SpendRow extends Tokens {
+  readonly hour: string;
+  readonly agent: string;
+  readonly step: string;
+  readonly cost_usd: number;
+  /** False if no cost was reported or priced, so that `cost_usd` is 0 for want of a figure. */
+  readonly cost_known: boolean;
 }

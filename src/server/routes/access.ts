@@ -1,5 +1,5 @@
 import { codeOf } from "../../model/error.ts";
-import type { AccessView } from "../api/access.ts";
+import type { AccessView } from "../api/state.ts";
 import { type App, errorResponse, pageResponse, route } from "../http.ts";
 import type { Dependencies } from "./dependencies.ts";
 

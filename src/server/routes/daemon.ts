@@ -3,7 +3,7 @@ import * as z from "zod";
 import { DEFAULT_PERIOD, startOfPeriod } from "../../model/period.ts";
 import { HOUR_MS, iso } from "../../model/time.ts";
 import { pauseAll, resumeAll } from "../../steering/pause.ts";
-import type { SpendRow } from "../api/spend.ts";
+import type { SpendRow } from "../api/state.ts";
 import { type App, bodyOf, pageResponse, parseInput, route, wholeNumber } from "../http.ts";
 import { recordNamed } from "../issue-view.ts";
 import { stateView } from "../state-view.ts";
