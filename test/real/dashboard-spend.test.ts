@@ -67,6 +67,8 @@ test("Spend shows what the report says of the real Codex and Claude Code, and no
   await page.getByRole("heading", { name: "Mixed" }).waitFor();
   await page.goBack();
   await page.getByRole("button", { name: "Today", pressed: true }).waitFor();
+  await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Board" }).click();
+  await expect.poll(() => page.locator(".card", { hasText: "Mixed" }).innerText()).toContain(`at least ${cost}`);
   expect(faults).toEqual([]);
 });
 
