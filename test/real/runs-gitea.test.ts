@@ -1,8 +1,7 @@
-import { once } from "node:events";
-import { createServer, request } from "node:http";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { barePath } from "../support/bare-path.ts";
 import { startGitea } from "../support/gitea.ts";
+import { startProxy } from "../support/gitea-proxy.ts";
 import { markdown, project, script } from "../support/project.ts";
 
 let gitea: Awaited<ReturnType<typeof startGitea>>;
@@ -11,33 +10,9 @@ beforeAll(async () => {
 });
 afterAll(() => gitea?.stop());
 
-/** Passes all to Gitea, but can hold the first request to open a pull request, or Gitea's answer to it. */
-async function startProxy(hold) {
-  const proxy = { url: "", holding: false };
-  const server = createServer((incoming, response) => {
-    const { method, url, headers } = incoming;
-    const held = hold !== undefined && !proxy.holding && method === "POST" && url.endsWith("/pulls");
-    if (held && hold === "request") {
-      proxy.holding = true;
-      return;
-    }
-    const passed = request(gitea.url + url, { method, headers }, (answer) => {
-      if (held) proxy.holding = true;
-      else answer.pipe(response.writeHead(answer.statusCode, answer.headers));
-    });
-    incoming.pipe(passed.on("error", () => response.destroy()));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return Object.assign(proxy, { url: `http://127.0.0.1:${server.address().port}` });
-}
-
 /** A clone of a new repository that has one labelled issue, and one without the label. */
-async function setUp(hold) {
-  const [remote, proxy] = [await gitea.repository(), await startProxy(hold)];
+async function setUp() {
+  const [remote, proxy] = [await gitea.repository(), await startProxy(gitea.url)];
   await remote.add({ title: "Add a greeting", labels: ["agent"] });
   await remote.add({ title: "Not for an agent" });
   const it = project({}, { git: false, env: { ...remote.env, PATH: barePath() } });
@@ -75,9 +50,11 @@ test.each([
   ["request", 0],
   ["answer", 1],
 ])("after a kill -9 with the branch pushed and the %s held, there is one pull request", async (hold, before) => {
-  const { start, json, remote, proxy, git, trace } = await setUp(hold);
+  const { start, json, remote, proxy, git, trace } = await setUp();
+  proxy.hold = ({ method, path }) => (method === "POST" && path.endsWith("/pulls") ? hold : undefined);
   const first = start("run");
-  await expect.poll(() => proxy.holding).toBe(true);
+  await expect.poll(() => proxy.held).toHaveLength(1);
+  proxy.hold = () => undefined;
   await first.kill("SIGKILL");
   const pushed = async () => (await remote.api("GET", "/branches/rostrum/GT-1")).commit.id;
   await expect.poll(pushed).toBe(git("rev-parse", "rostrum/GT-1"));

@@ -1,37 +1,11 @@
-import { once } from "node:events";
-import { createServer, request } from "node:http";
-import { expect, onTestFinished } from "vitest";
+import { expect } from "vitest";
+import { startProxy } from "./gitea-proxy.ts";
 import { keepPrompt, markdown, project, script } from "./project.ts";
 
 /** Adds its turn's number to a file named after the issue, or resolves a conflict by keeping both sides. */
 export const WORKER = `${keepPrompt()}; file=\${FILE:-$(basename "$PWD")}
 if grep -qs '^<<<<<<<' "$file"; then grep -v '^[<=>]\\{7\\}' "$file" > new; mv new "$file"; else echo "turn $((n))" >> "$file"; fi
 echo "Did turn $((n))."`;
-
-/**
- * Passes all to `target`, and lists it in `calls`. Where `answer(call)` gives a status and a body, those are sent
- * instead.
- */
-async function startProxy(target) {
-  const proxy = { url: "", calls: [], answer: (_call) => undefined };
-  const server = createServer((incoming, response) => {
-    const { method, url, headers } = incoming;
-    const call = { method, path: url.split("?")[0] };
-    proxy.calls.push(call);
-    const [status, body] = proxy.answer(call) ?? [];
-    if (status) return void response.writeHead(status).end(body);
-    const passed = request(target + url, { method, headers }, (answer) => {
-      answer.pipe(response.writeHead(answer.statusCode, answer.headers));
-    });
-    incoming.pipe(passed.on("error", () => response.destroy()));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return Object.assign(proxy, { url: `http://127.0.0.1:${server.address().port}` });
-}
 
 /**
  * A clone of a new repository on `gitea`, from `startGiteaTeam`, which Rostrum reaches through a proxy. Unless the
