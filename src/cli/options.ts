@@ -3,8 +3,8 @@ import { RostrumError } from "../model/error.ts";
 import type { JsonObject } from "../model/json.ts";
 import { workflowPath } from "../workflow/files.ts";
 import { type LoadResult, loadWorkflowFile, requireWorkflow } from "../workflow/load.ts";
-import { parseVar } from "../workflow/syntax.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { parseVar } from "../workflow/yaml-settings.ts";
 import { printProblems } from "./terminal.ts";
 
 /** What every command takes. */

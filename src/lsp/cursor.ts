@@ -2,7 +2,8 @@
 import { isMap } from "../model/json.ts";
 import type { KeyPath } from "../model/problem.ts";
 import type { SourceFile, Span } from "../model/source.ts";
-import { canonicalKey, type Format, formatOf, splitMarkdown } from "../workflow/syntax.ts";
+import { splitMarkdown } from "../workflow/markdown.ts";
+import { canonicalKey, type Format, formatOf } from "../workflow/syntax.ts";
 import type { Entry, Range } from "../workflow/toml-outline.ts";
 import type { FileKind, Request } from "./assist.ts";
 import { lineAt, moveEntries, outlineAsItIs, outlineWhileTyping } from "./repair.ts";

@@ -1,7 +1,7 @@
 import * as YAML from "yaml";
 import type { KeyPath } from "../model/problem.ts";
-import { parseYaml } from "../workflow/syntax.ts";
 import { type Entry, type Range, within } from "../workflow/toml-outline.ts";
+import { parseYaml } from "../workflow/yaml-settings.ts";
 
 /** What can be read of some settings, whatever mistakes they have. */
 export interface Outline {

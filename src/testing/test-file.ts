@@ -9,8 +9,9 @@ import { findFile } from "../workflow/files.ts";
 import { type LoadResult, loadWorkflowFile, withPastingHint } from "../workflow/load.ts";
 import { varsSchema } from "../workflow/schema.ts";
 import { SettingsReader } from "../workflow/settings-reader.ts";
-import { canonicalKey, fileProblem, type ParsedSettings, parseYamlSettings } from "../workflow/syntax.ts";
+import { canonicalKey, fileProblem, type ParsedSettings } from "../workflow/syntax.ts";
 import type { Workflow } from "../workflow/workflow.ts";
+import { parseYamlSettings } from "../workflow/yaml-settings.ts";
 import { type CaseData, CaseReader } from "./case-reader.ts";
 
 export type { CaseData, GivenOutcome, Happening } from "./case-reader.ts";

@@ -17,8 +17,10 @@ import { didYouMean, type KeyPath, type Problem } from "../model/problem.ts";
 import type { SourceFile, Template } from "../model/source.ts";
 import { RUN_VARIABLES } from "../template/scope.ts";
 import type { WorkflowFiles } from "./files.ts";
+import { splitMarkdown } from "./markdown.ts";
 import { SettingsReader } from "./settings-reader.ts";
-import { fileProblem, parseTomlSettings, splitMarkdown, syntaxProblem } from "./syntax.ts";
+import { fileProblem, syntaxProblem } from "./syntax.ts";
+import { parseTomlSettings } from "./toml-settings.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
 
 /** The agent that a prompt step uses when it names none. */

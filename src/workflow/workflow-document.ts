@@ -2,17 +2,12 @@ import { distance } from "fastest-levenshtein";
 import { isMap } from "../model/json.ts";
 import type { Problem } from "../model/problem.ts";
 import type { SourceFile, Template } from "../model/source.ts";
+import { settingsOutsideFrontMatter, splitMarkdown } from "./markdown.ts";
 import { TOP_LEVEL_KEYS, type TopLevelKey, text } from "./schema.ts";
 import { SettingsReader } from "./settings-reader.ts";
-import {
-  canonicalKey,
-  type Format,
-  type ParsedSettings,
-  parseTomlSettings,
-  parseYamlSettings,
-  settingsOutsideFrontMatter,
-  splitMarkdown,
-} from "./syntax.ts";
+import { canonicalKey, type Format, type ParsedSettings } from "./syntax.ts";
+import { parseTomlSettings } from "./toml-settings.ts";
+import { parseYamlSettings } from "./yaml-settings.ts";
 
 /** A workflow file's top-level keys and its prompt, the same for Markdown, YAML and TOML. */
 export interface WorkflowDocument {

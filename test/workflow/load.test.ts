@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { workflowPath } from "../../src/workflow/files.ts";
 import { loadWorkflowFile } from "../../src/workflow/load.ts";
-import { parseVar } from "../../src/workflow/syntax.ts";
+import { parseVar } from "../../src/workflow/yaml-settings.ts";
 import { markdown, script } from "../support/project.ts";
 import { scratch } from "../support/scratch.ts";
 

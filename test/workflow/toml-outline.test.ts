@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import type { KeyPath } from "../../src/model/problem.ts";
-import { type ParsedSettings, parseTomlSettings } from "../../src/workflow/syntax.ts";
+import type { ParsedSettings } from "../../src/workflow/syntax.ts";
 import { outlineToml } from "../../src/workflow/toml-outline.ts";
+import { parseTomlSettings } from "../../src/workflow/toml-settings.ts";
 
 function parsed(text: string): ParsedSettings {
   const settings = parseTomlSettings({ path: "WORKFLOW.toml", text });

@@ -9,7 +9,7 @@ import { playCase } from "../../testing/play-case.ts";
 import { recordedRuns } from "../../testing/recording.ts";
 import { type Difference, type Replay, replayIssue } from "../../testing/replay.ts";
 import { workflowPath } from "../../workflow/files.ts";
-import { parseVar } from "../../workflow/syntax.ts";
+import { parseVar } from "../../workflow/yaml-settings.ts";
 import { withContext, workflowInUse } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { indent, oneLine, plural, print, printJson, show, warn } from "../terminal.ts";

@@ -6,7 +6,7 @@ import type { Env } from "../../process/environment.ts";
 import { askGit, type GitContext, git, isInRepository } from "../../process/git.ts";
 import { findFile, readText } from "../../workflow/files.ts";
 import { WorkflowError } from "../../workflow/load.ts";
-import { parseTomlSettings } from "../../workflow/syntax.ts";
+import { parseTomlSettings } from "../../workflow/toml-settings.ts";
 import { AGENT_NAMES, type AgentName } from "./choices.ts";
 import { type DetectedSandbox, detectSandbox } from "./detect-sandbox.ts";
 import { detectToolchain, type ProjectFiles, TOOLCHAIN_FILES, type Toolchain } from "./detect-toolchain.ts";
