@@ -1,7 +1,6 @@
 import type { Template } from "../model/source.ts";
-import { withLocation } from "../template/errors.ts";
 import type { Scope } from "../template/scope.ts";
-import { evaluateWhen } from "../template/when.ts";
+import { holds } from "../template/when.ts";
 import { HOOK_EVENTS, type HookEvent } from "./events.ts";
 
 /** The agent of a verdict that names none. */
@@ -48,7 +47,7 @@ export function declares(hooks: readonly Hook[], event: HookEvent): boolean {
 
 /** Whether the hook is to run. Throws if its `when` cannot be evaluated. */
 export function conditionHolds({ condition }: RunnableHook, scope: Scope): boolean {
-  return condition === null || withLocation(condition, (text) => evaluateWhen(text, scope));
+  return condition === null || holds(condition, scope);
 }
 
 /** Whether a failure of one of the event's hooks fails the run. */

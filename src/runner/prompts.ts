@@ -1,10 +1,7 @@
 import { VERDICT_FORMAT } from "../hooks/verdict.ts";
 import { digest } from "../model/fingerprint.ts";
 import { formatBytes, LIMITS } from "../model/limits.ts";
-import type { Template } from "../model/source.ts";
-import { withLocation } from "../template/errors.ts";
-import { renderMarked, renderTemplate, usesVariable } from "../template/prompt.ts";
-import type { Scope } from "../template/scope.ts";
+import { render, usesVariable } from "../template/prompt.ts";
 import type { PromptAction, VerdictAction } from "../workflow/workflow.ts";
 import { PromptTooLargeError } from "./outcome.ts";
 import { feedbackOf, type RenderContext, resultOf, scopeOf } from "./render-context.ts";
@@ -34,10 +31,6 @@ const OUTSIDE_TEXT = [
   "steps.*.output",
 ];
 
-export function render(template: Template, scope: Scope): string {
-  return template.literal ? template.text : withLocation(template, (text) => renderTemplate(text, scope));
-}
-
 /** What a worker is sent: the templates, then whatever they do not show themselves. */
 export function workPrompt(action: PromptAction, context: RenderContext): string {
   const { record } = context;
@@ -64,9 +57,7 @@ export function verdictPrompt(action: VerdictAction, context: RenderContext, dif
     partsHoldData = true;
     return tagged(text);
   };
-  const parts = action.parts.map((part) =>
-    part.literal ? part.text : withLocation(part, (text) => renderMarked(text, scope, { paths: OUTSIDE_TEXT, mark })),
-  );
+  const parts = action.parts.map((part) => render(part, scope, { paths: OUTSIDE_TEXT, mark }));
   return joined([
     ...(partsHoldData ? [DATA_NOTICE, ...parts] : [...parts, DATA_NOTICE]),
     data(FEEDBACK_TITLE, unshownFeedback(action, context)),

@@ -5,14 +5,13 @@ import { wording } from "../model/fingerprint.ts";
 import type { Issue } from "../model/issue.ts";
 import type { IssueRecord, Progress, StepResult } from "../model/record.ts";
 import { MINUTE_MS } from "../model/time.ts";
-import { withLocation } from "../template/errors.ts";
-import { evaluateWhen } from "../template/when.ts";
+import { render } from "../template/prompt.ts";
+import { holds } from "../template/when.ts";
 import { isTerminal, whyIneligible } from "../workflow/eligibility.ts";
 import type { AgentChoice, Budget, Step, Workflow } from "../workflow/workflow.ts";
 import { approvalRequest, renamedStep } from "./approval.ts";
 import { isFailure, isStepFailure, type Outcome, outcomeOf } from "./outcome.ts";
 import type { Workspace } from "./ports.ts";
-import { render } from "./prompts.ts";
 import { type RenderContext, scopeOf } from "./render-context.ts";
 
 /** Where an issue's work stands when a run starts. It is read from the stored `Progress`. */
@@ -79,7 +78,7 @@ export function nextAction(run: RenderContext, hasFile: Workspace["hasFile"]): N
 export function chooseAgent({ route, agent }: AgentChoice, context: RenderContext): AgentSettings {
   if (route === undefined) return agent;
   const scope = scopeOf(context);
-  return route.find(({ when }) => withLocation(when, (text) => evaluateWhen(text, scope)))?.agent ?? agent;
+  return route.find(({ when }) => holds(when, scope))?.agent ?? agent;
 }
 
 /**
@@ -94,7 +93,7 @@ export function firstAgentOf(before: RenderContext, from: string | null): string
     const { action, when } = step;
     if (action.kind === "run") continue;
     const context = { ...before, record: { ...record, attempts }, step };
-    const runs = orElse(() => when === null || evaluateWhen(when.text, scopeOf(context)), true);
+    const runs = orElse(() => when === null || holds(when, scopeOf(context)), true);
     if (runs) return orElse(() => chooseAgent(action, context), action.agent).name;
   }
   return undefined;
@@ -145,7 +144,7 @@ function reasonToSkip(step: Step, context: RenderContext, hasFile: Workspace["ha
     const text = render(condition.text, scope);
     if (hasFile(path, text)) return `skip-if: ${path} contains "${text}"`;
   }
-  if (when === null || withLocation(when, (text) => evaluateWhen(text, scope))) return undefined;
+  if (when === null || holds(when, scope)) return undefined;
   return when.text.trim() === "" ? "when: the condition is blank" : `when: ${when.text.trim()} is false`;
 }
 
@@ -218,13 +217,16 @@ export function endIfClosed(issue: Issue | null | undefined, { tracker }: Workfl
 
 /** The limit of its budget that the issue has reached, in words, or undefined while it may go on. */
 export function limitReached(budget: Budget, { spend, failures, idle_turns }: Progress): string | undefined {
-  const limits = [
-    ["max_tokens", spend.usage.total_tokens ?? 0, `it has used ${spend.usage.total_tokens} tokens`],
-    ["max_cost_usd", spend.cost_usd ?? 0, `it has cost $${spend.cost_usd?.toFixed(2)}`],
-    ["max_minutes", spend.ms / MINUTE_MS, `it has run for ${(spend.ms / MINUTE_MS).toFixed(1)} minutes`],
-    ["max_attempts", failures, `${failures} of its attempts failed or were rejected`],
-    ["max_idle_turns", idle_turns, `${idle_turns} turns in a row changed neither the workspace nor the issue`],
-  ] as const;
-  const [key, , what] = limits.find(([name, used]) => used >= (budget[name] ?? Number.POSITIVE_INFINITY)) ?? [];
-  return key && `budget.${key} is ${budget[key]}, and ${what}`;
+  const reached = (key: keyof Budget, used: number | null): boolean =>
+    (used ?? 0) >= (budget[key] ?? Number.POSITIVE_INFINITY);
+  const say = (key: keyof Budget, what: string): string => `budget.${key} is ${budget[key]}, and ${what}`;
+  const { usage, cost_usd } = spend;
+  const minutes = spend.ms / MINUTE_MS;
+  if (reached("max_tokens", usage.total_tokens)) return say("max_tokens", `it has used ${usage.total_tokens} tokens`);
+  if (reached("max_cost_usd", cost_usd)) return say("max_cost_usd", `it has cost $${cost_usd?.toFixed(2)}`);
+  if (reached("max_minutes", minutes)) return say("max_minutes", `it has run for ${minutes.toFixed(1)} minutes`);
+  if (reached("max_attempts", failures))
+    return say("max_attempts", `${failures} of its attempts failed or were rejected`);
+  if (!reached("max_idle_turns", idle_turns)) return undefined;
+  return say("max_idle_turns", `${idle_turns} turns in a row changed neither the workspace nor the issue`);
 }

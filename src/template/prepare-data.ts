@@ -3,7 +3,7 @@ import { Drop } from "liquidjs";
 import { type IssueFields, normalizeIssue } from "../model/issue.ts";
 import { isMap } from "../model/json.ts";
 import { lazyMap, overlay, ownField } from "./lazy-map.ts";
-import type { Scope } from "./scope.ts";
+import { isBuiltScope, type Scope } from "./scope.ts";
 import { ANY, inferShape, lazyFields, type Shape } from "./shape.ts";
 
 type Scalar = string | number | null;
@@ -16,7 +16,7 @@ export class ScalarDrop extends Drop {
     super();
     this.#scalar = scalar;
     for (const [key, value] of Object.entries(fields)) {
-      if (!(key in this)) Object.assign(this, { [key]: value });
+      if (!(key in this)) Reflect.set(this, key, value);
     }
   }
 
@@ -35,11 +35,17 @@ export class ScalarDrop extends Drop {
 
 /** A view of `scope` that holds only data, and in which `attempt` and each label are a `ScalarDrop`. */
 export function prepareData(scope: object): Scope {
-  return copyMap(scope, (key, value) => {
-    if (key === "attempt") return readAttempt(value);
-    if (key !== "issue" || !isMap(value) || !Array.isArray(value.labels)) return value;
-    return overlay(value, { labels: value.labels.map(readLabel) });
-  });
+  if (!isBuiltScope(scope)) return copyMap(scope, withDrops);
+  // It holds only data already, and a shallow copy is read many times faster than a view.
+  const data: Record<string, unknown> = { ...scope, attempt: readAttempt(scope.attempt) };
+  if (scope.issue) data.issue = withDrops("issue", scope.issue);
+  return data;
+}
+
+function withDrops(key: string, value: unknown): unknown {
+  if (key === "attempt") return readAttempt(value);
+  if (key !== "issue" || !isMap(value) || !Array.isArray(value.labels)) return value;
+  return { ...value, labels: value.labels.map(readLabel) };
 }
 
 const REQUIRED: IssueFields = { id: "", identifier: "", title: "", state: "" };

@@ -1,7 +1,8 @@
-import { type Emitter, LiquidError, type Template, toValueSync, UndefinedVariableError } from "liquidjs";
+import { type Emitter, LiquidError, type Template as LiquidNode, toValueSync, UndefinedVariableError } from "liquidjs";
 import { LIMITS } from "../model/limits.ts";
+import type { Template } from "../model/source.ts";
 import { cachedBySource } from "./cache.ts";
-import { type TemplateProblem, TemplateRenderError } from "./errors.ts";
+import { type TemplateProblem, TemplateRenderError, withLocation } from "./errors.ts";
 import { analyzeParsed, analyzeTemplate, assignedIn } from "./liquid/analyze-template.ts";
 import { parseLiquid, parseProblem, rangeOf, reasonOf, STRICT } from "./liquid/engine.ts";
 import { type Marking, markOutputs } from "./liquid/mark-outputs.ts";
@@ -18,9 +19,12 @@ export function renderTemplate(source: string, context: object): string {
   return renderLiquid(source, withDefaults(context ?? {}));
 }
 
-/** As `renderTemplate`, with what it prints of some values set apart from the template's own words. */
-export function renderMarked(source: string, scope: Scope, marking: Marking): string {
-  return renderLiquid(source, withDefaults(scope), marking);
+/**
+ * Renders a prompt of a workflow, whose names were checked when it was loaded. With `marking`, what it prints of some
+ * values is set apart from its own words.
+ */
+export function render(template: Template, scope: Scope, marking?: Marking): string {
+  return template.literal ? template.text : withLocation(template, (text) => renderChecked(text, scope, marking));
 }
 
 /** Every problem that does not depend on an issue's data. Nothing is rendered. */
@@ -34,7 +38,7 @@ export function usesVariable(source: string, path: string): boolean {
 }
 
 interface Parsed {
-  readonly templates: Template[];
+  readonly templates: LiquidNode[];
   /** A name that is assigned in a branch not taken is declared all the same, and null. */
   readonly assigned: Scope;
 }
@@ -47,28 +51,28 @@ const parse = cachedBySource((source): Parsed => {
 const pathsUsedBy = cachedBySource((source) => [...analyzeTemplate(source, ANY).used]);
 
 /** Renders strictly: a name that `scope` lacks is an error in a branch not taken too. */
-export function renderLiquid(source: string, scope: Scope, marking?: Marking): string {
-  const data = prepareData(scope);
-  let problem: TemplateProblem | undefined;
-  let text: string;
+export function renderLiquid(source: string, scope: Scope): string {
+  const text = renderChecked(source, scope);
+  const [problem] = analyzeParsed(parse(source).templates, shapeOfData(prepareData(scope))).problems;
+  if (problem) throw new TemplateRenderError(source, problem);
+  return text;
+}
+
+function renderChecked(source: string, scope: Scope, marking?: Marking): string {
   try {
     let parsed = parse(source);
-    // Before rendering, in which a counter adds its name to `data`.
-    [problem] = analyzeParsed(parsed.templates, shapeOfData(data)).problems;
     if (marking) {
       // Marking changes the nodes, so it must not be done to the cached ones.
       parsed = { ...parsed, templates: parseLiquid(STRICT, source) };
       markOutputs(parsed.templates, marking);
     }
-    text = run(parsed, data);
+    return run(parsed, prepareData(scope));
   } catch (cause) {
     if (!LiquidError.is(cause)) throw cause;
     // The analysis can suggest the name that was meant, so its message is better than the engine's.
-    problem ??= analyzeTemplate(source, shapeOfData(prepareData(scope))).problems[0] ?? engineProblem(cause);
+    const [problem = engineProblem(cause)] = analyzeTemplate(source, shapeOfData(prepareData(scope))).problems;
     throw new TemplateRenderError(source, problem, { cause });
   }
-  if (problem) throw new TemplateRenderError(source, problem);
-  return text;
 }
 
 function run({ templates, assigned }: Parsed, data: Scope): string {

@@ -175,6 +175,11 @@ export function buildScope(values: ScopeValues): Scope {
   return scope;
 }
 
+/** Whether `buildScope` made it, rather than a caller of the library. */
+export function isBuiltScope(scope: object): scope is Scope {
+  return VARS in scope;
+}
+
 /** The workflow's `vars`, as `scope` was built with them. */
 export function varsIn(scope: Scope): Scope {
   return VARS in scope && isMap(scope[VARS]) ? scope[VARS] : {};

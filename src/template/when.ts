@@ -1,6 +1,8 @@
+import type { Template } from "../model/source.ts";
 import { cachedBySource } from "./cache.ts";
-import { type TemplateProblem, WhenConditionError } from "./errors.ts";
+import { type TemplateProblem, WhenConditionError, withLocation } from "./errors.ts";
 import { prepareData, shapeOfData } from "./prepare-data.ts";
+import type { Scope } from "./scope.ts";
 import type { Shape } from "./shape.ts";
 import { findProblems } from "./when/check.ts";
 import { evaluateCondition } from "./when/evaluator.ts";
@@ -21,6 +23,14 @@ export function evaluateWhen(expression: string, variables: object): boolean {
   const [problem] = findProblems(condition, shapeOfData(data));
   if (problem) throw new WhenConditionError(problem.message, problem);
   return evaluateCondition(condition, expression, data);
+}
+
+/** As `evaluateWhen`, for a condition of a workflow, whose names were checked when it was loaded. */
+export function holds(when: Template, scope: Scope): boolean {
+  return withLocation(when, (text) => {
+    const condition = parsed(text);
+    return condition !== undefined && evaluateCondition(condition, text, prepareData(scope));
+  });
 }
 
 /** Every problem that does not depend on the values. Nothing is evaluated. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { renderMarked, renderTemplate } from "../../src/template/prompt.ts";
+import { render, renderTemplate } from "../../src/template/prompt.ts";
 import { bindScript } from "../../src/template/shell.ts";
 import { evaluateWhen } from "../../src/template/when.ts";
 
@@ -20,7 +20,7 @@ const scope = {
 test("a prompt, a script and a condition read only what they name", () => {
   const template = "{{ steps.build.status }}";
   expect(renderTemplate(template, scope)).toBe("succeeded");
-  expect(renderMarked(template, scope, { paths: ["steps.*"], mark: (text) => `<${text}>` })).toBe("<succeeded>");
+  expect(render({ text: template }, scope, { paths: ["steps.*"], mark: (text) => `<${text}>` })).toBe("<succeeded>");
   expect(Object.values(bindScript(`echo ${template}`, scope).env)).toEqual(["succeeded"]);
   expect(evaluateWhen("steps.build.status == 'succeeded'", scope)).toBe(true);
 });

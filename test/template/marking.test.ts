@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { renderMarked, renderTemplate } from "../../src/template/prompt.ts";
+import { render, renderTemplate } from "../../src/template/prompt.ts";
 
 const SCOPE = {
   issue: { identifier: "R-1", title: "Fix it", description: null, labels: ["a", "b"] },
@@ -24,6 +24,6 @@ test.each([
   ["{% if issue.labels contains 'a' %}Check {{ rules }}.{% else %}{{ issue.title }}{% endif %}", "Check x, y."],
   ["{% case 1 %}{% when 1 %}{% unless false %}{{ issue.title }}{% endunless %}{% endcase %}", "<Fix it>"],
 ])("%j marks what it prints of the marked values, and nothing else", (source, text) => {
-  expect(renderMarked(source, SCOPE, MARKING)).toBe(text);
+  expect(render({ text: source }, SCOPE, MARKING)).toBe(text);
   expect(renderTemplate(source, SCOPE)).toBe(text.replace(/[<>]/g, ""));
 });
