@@ -224,10 +224,11 @@ async function committing(context: StepContext, step: Step, work: () => Promise<
 
 /** Gives `work` a signal that also aborts when the step's `timeout` has passed. */
 async function withDeadline(run: Run, step: Step, work: (signal: AbortSignal) => Promise<StepEnd>): Promise<StepEnd> {
+  if (step.timeoutMs === null) return work(run.signal);
   const deadline = new AbortController();
   const expire = (): void =>
     deadline.abort(new Interruption("timed_out", `the step ${step.name} timed out after ${step.timeoutMs} ms`));
-  const timer = step.timeoutMs === null ? undefined : setTimeout(expire, step.timeoutMs);
+  const timer = setTimeout(expire, step.timeoutMs);
   const end = await work(AbortSignal.any([run.signal, deadline.signal])).catch(unfinishedBy);
   clearTimeout(timer);
   return end.kind === "unfinished" ? unfinished(interruptionOf(deadline.signal) ?? end.outcome) : end;

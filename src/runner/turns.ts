@@ -73,12 +73,13 @@ export class TurnRunner {
     for (let text = message, known: number | null = null; ; known = 0) {
       const ended = run.mustEnd();
       if (ended) return ended;
-      const urgent = new UrgentWatch(run.ports.coordinator, known);
-      if (!this.#reviewing) urgent.start();
-      const end = await this.#take(text, signal, urgent.signal, check).catch(run.outcomeOf);
-      urgent.stop();
+      const { coordinator } = run.ports;
+      const urgent = this.#reviewing || !coordinator.urgentMessages ? undefined : new UrgentWatch(coordinator, known);
+      urgent?.start();
+      const end = await this.#take(text, signal, urgent?.signal, check).catch(run.outcomeOf);
+      urgent?.stop();
       if ("status" in end) return end;
-      if (!urgent.signal.aborted) return end.reply;
+      if (!urgent?.signal.aborted) return end.reply;
       for (const each of urgent.messages) run.emit({ type: "message_sent", text: each });
       const remembered = end.answered && abilitiesOf(this.#agent).memory;
       text = [...(remembered ? [] : [text]), ...urgent.messages, AFTER_URGENT].join("\n\n");
@@ -96,7 +97,7 @@ export class TurnRunner {
   async #take(
     message: string,
     signal: AbortSignal,
-    urgent: AbortSignal,
+    urgent: AbortSignal | undefined,
     check?: TurnCheck,
   ): Promise<{ reply: string; answered: boolean } | Outcome> {
     const run = this.#run;
@@ -113,11 +114,12 @@ export class TurnRunner {
     const began = performance.now();
     const turn: Turn = { watchdog: new Watchdog(this.#agent, signal), usage: NO_USAGE, answered: false, ids: null };
     this.#turn = turn;
-    const result = await session.turn(prompt, AbortSignal.any([turn.watchdog.signal, urgent]));
+    const watched = turn.watchdog.signal;
+    const result = await session.turn(prompt, urgent ? AbortSignal.any([watched, urgent]) : watched);
     turn.watchdog.stop();
     this.#limit.endTurn();
     this.#turn = undefined;
-    const failure = this.#failureOf(result, turn.watchdog.signal, urgent);
+    const failure = this.#failureOf(result, watched, urgent);
     const refused = await check?.().catch(outcomeOf);
     await this.#report(names, turn, result, failure, Math.round(performance.now() - began));
     return refused ?? failure ?? { reply: result.reply, answered: turn.answered };
@@ -130,11 +132,11 @@ export class TurnRunner {
     return progress.paused || progress.sessions_ended ? "" : `${RESUMPTION}\n\n`;
   }
 
-  #failureOf(result: TurnResult, signal: AbortSignal, urgent: AbortSignal): Outcome | undefined {
+  #failureOf(result: TurnResult, signal: AbortSignal, urgent?: AbortSignal): Outcome | undefined {
     if (result.status !== "completed" && signal.aborted) return interruptionOf(signal);
     if (this.#blocked !== undefined)
       return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
-    if (result.status === "interrupted" && urgent.aborted) return undefined;
+    if (result.status === "interrupted" && urgent?.aborted) return undefined;
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.
     if (result.question === undefined || this.#reviewing) return undefined;

@@ -9,9 +9,10 @@ const NO_PROGRESS = new Set<AgentEvent["type"]>(["notice", "rate_limits", "resum
 
 /** Aborts a turn that takes too long, falls silent, or shows life but no progress. */
 export class Watchdog {
-  readonly signal: AbortSignal;
-  readonly #limits: TimeLimits;
   readonly #controller = new AbortController();
+  readonly signal: AbortSignal = this.#controller.signal;
+  readonly #limits: TimeLimits;
+  readonly #outer: AbortSignal;
   readonly #whole: NodeJS.Timeout | undefined;
   readonly #silence: NodeJS.Timeout | undefined;
   /** Undefined during quiet work, which only the other two limits bound. */
@@ -24,8 +25,13 @@ export class Watchdog {
     this.#whole = this.#abortAfter(limits.timeoutMs, "timed_out", "timed out after");
     this.#silence = this.#abortAfter(limits.silenceMs, "timed_out", "was silent for");
     this.#stall = this.#startStallTimer();
-    this.signal = AbortSignal.any([outer, this.#controller.signal]);
+    // `AbortSignal.any` costs several times as much, and `outer` would keep a reference for every turn.
+    this.#outer = outer;
+    if (outer.aborted) this.#followOuter();
+    outer.addEventListener("abort", this.#followOuter);
   }
+
+  readonly #followOuter = (): void => this.#controller.abort(this.#outer.reason);
 
   note(event: AgentEvent): void {
     this.#silence?.refresh();
@@ -38,6 +44,7 @@ export class Watchdog {
   }
 
   stop(): void {
+    this.#outer.removeEventListener("abort", this.#followOuter);
     for (const timer of [this.#whole, this.#silence, this.#stall]) clearTimeout(timer);
     for (const abort of this.#due.values()) clearImmediate(abort);
   }
