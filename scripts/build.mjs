@@ -1,7 +1,7 @@
 // Builds dist/: the command, the library and its types. `--code-only` builds just the JavaScript.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
@@ -40,6 +40,8 @@ function bundle(input, output) {
   return build({
     input,
     platform: "node",
+    // The same source as ES modules. Its build for Node cannot be pruned, and reads `process.env` for every token.
+    resolve: { alias: { yaml: resolve("node_modules/yaml/browser/index.js") } },
     external: (id, _importer, resolved) =>
       !resolved && /^[@a-z]/.test(id) && !id.startsWith("src/") && !INLINED.includes(id.split("/")[0]),
     output: { dir: "dist", ...output },
@@ -82,7 +84,7 @@ for (const { fileName, code } of chunks) {
   writeFileSync(join("dist", `${fileName}.v8`), script.createCachedData());
 }
 chmodSync("dist/cli.js", 0o755);
-const typicalStart = ["dist/cli.js", "check", "scripts/typical-workflow.md"];
+const typicalStart = ["dist/cli.js", "test", "scripts/typical-workflow.md"];
 // Code that was saved under the builder's own options would be refused under any others.
 execFileSync(process.execPath, ["--require", "./scripts/save-used-code.cjs", ...typicalStart], {
   env: { ...process.env, NODE_OPTIONS: "" },
