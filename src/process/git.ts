@@ -9,11 +9,13 @@ import { DRIVER_SETTINGS, type GitGuard, guardedEnv, runWithoutLinks, WITHOUT_FI
 export interface GitContext {
   readonly cwd: string;
   readonly env: Env;
+  /** The git folder that all the repository's worktrees share, where that is known already. */
+  readonly commonDir?: string;
   /** An index file to use in place of the repository's own. */
   readonly index?: string;
   /** A folder to use in place of the checkout's own. */
   readonly workTree?: string;
-  /** Settings for this command alone, each as `name=value`. */
+  /** Settings for this command alone, each as `name=value`. None may name a filter or a merge driver. */
   readonly gitConfig?: readonly string[];
   readonly signal?: AbortSignal;
   /** Set where sandboxed code has written the files or the commits. */
@@ -75,10 +77,12 @@ const DRIVERS_KEPT_MS = 1000;
 const recentDrivers = new Map<string, Promise<string>>();
 
 function driversOf(context: GitContext): Promise<string> {
-  const key = JSON.stringify([context.guard?.repository?.gitDir ?? context.cwd, context.env, context.gitConfig]);
+  // Only these variables decide which files of settings git reads, or add settings.
+  const variables = Object.entries(context.env).filter(([name]) => /^(GIT_|XDG_|HOME$|PATH$)/.test(name));
+  const key = JSON.stringify([context.guard?.repository?.gitDir ?? context.cwd, variables]);
   const known = recentDrivers.get(key);
   if (known !== undefined) return known;
-  const asked = readDrivers({ ...context, signal: undefined });
+  const asked = readDrivers({ ...context, gitConfig: [], signal: undefined });
   const forget = (): void => void recentDrivers.delete(key);
   recentDrivers.set(key, asked);
   asked.then(() => setTimeout(forget, DRIVERS_KEPT_MS).unref(), forget);

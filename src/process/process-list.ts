@@ -22,9 +22,14 @@ export function listProcesses(): ProcessEntry[] {
 
 /** A process that is found to have exited is in no later list. */
 export function isStillLive({ pid, identity }: ProcessEntry): boolean {
-  const isLive = process.platform !== "linux" || statOf(String(pid))?.identity === identity;
+  const isLive = process.platform !== "linux" || identityOf(pid) === identity;
   if (!isLive) cache.delete(String(pid));
   return isLive;
+}
+
+/** Undefined if the process has ended. Linux only. */
+export function identityOf(pid: number): string | undefined {
+  return statOf(String(pid))?.identity;
 }
 
 /** The identity of a process that has no children, where Linux says so outright. That costs far less than a list. */

@@ -1,4 +1,4 @@
-// Reaches a workspace's files without following a link out of it, even one that a running process puts there meanwhile.
+// Reads and writes files that a crash may cut off or another process may change, as by putting a link out of a workspace there.
 import {
   closeSync,
   constants,
@@ -9,6 +9,9 @@ import {
   readlinkSync,
   readSync,
   realpathSync,
+  renameSync,
+  type Stats,
+  writeFileSync,
 } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { codeOf } from "../model/error.ts";
@@ -65,6 +68,22 @@ export function resolveInside(root: string, path: string): string | undefined {
 /** Whether a relative path climbs out of its folder. */
 export function leaves(path: string): boolean {
   return /^\.\.(\/|$)/.test(join(path));
+}
+
+/** Does not follow a link at the end of the path. Undefined for whatever cannot be reached. */
+export function statOf(file: string): Stats | undefined {
+  try {
+    return lstatSync(file, { throwIfNoEntry: false });
+  } catch {
+    // Also when a file stands where one of its folders would.
+    return undefined;
+  }
+}
+
+/** A reader finds the old text or the new, never a part. With `flush`, that holds after a power cut too. */
+export function replaceFile(file: string, text: string, options: { readonly flush?: boolean } = {}): void {
+  writeFileSync(`${file}.new`, text, options);
+  renameSync(`${file}.new`, file);
 }
 
 function ifReachable<T>(reach: () => T): T | undefined {

@@ -1,19 +1,11 @@
 // Keeps a subscription's login the same in the user's file and in a sandbox's copy. A refresh token works only once, so
 // whichever side renews it, the other must learn of it.
 import { randomUUID } from "node:crypto";
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  openSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, join } from "node:path";
+import { realpathSync, renameSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import type { Login } from "../agents/needs/needs.ts";
 import { isMap } from "../model/json.ts";
+import { readPlainFile } from "../process/safe-files.ts";
 
 const CHECK_MS = 250;
 const LONGEST_BYTES = 1024 * 1024;
@@ -60,16 +52,9 @@ export function copyLogin({ file, fields }: Login, dir: string): () => void {
 
 /** The sandbox may have put a link or a pipe in the copy's place. */
 function readMap(path: string): Record<string, unknown> {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const stats = fstatSync(descriptor);
-    const value: unknown =
-      stats.isFile() && stats.size <= LONGEST_BYTES && JSON.parse(readFileSync(descriptor, "utf8"));
-    if (!isMap(value)) throw new Error(`${path} is not a login file`);
-    return value;
-  } finally {
-    closeSync(descriptor);
-  }
+  const value: unknown = JSON.parse(readPlainFile(dirname(path), basename(path), LONGEST_BYTES)?.toString() ?? "null");
+  if (!isMap(value)) throw new Error(`${path} is not a login file`);
+  return value;
 }
 
 function replace(path: string, text: string, draft: string): void {

@@ -99,7 +99,7 @@ function optionsOf(mount: Mount): string[] {
 
 /** Whether `path` is `folder` or lies in it. Both are absolute and normalized. */
 export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+  return path.startsWith(folder) && (path.length === folder.length || folder === "/" || path[folder.length] === "/");
 }
 
 /** The full path that an entry of `read` or `write` stands for. */

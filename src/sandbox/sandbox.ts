@@ -1,10 +1,10 @@
 // One run's sandbox. Its commands share a loopback, a temp folder and a table of processes; each has its own view of files.
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
-import { codeOf } from "../model/error.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
 import { type Address, type Namespaces, openNamespaces, sandboxError } from "../process/namespaces.ts";
+import { identityOf } from "../process/process-list.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { deleteFolder } from "../workspace/folders.ts";
 import { sandboxHome } from "../workspace/paths.ts";
@@ -209,12 +209,5 @@ async function makeRunFolder(root: string, env: Env): Promise<string> {
 
 /** Undefined if the process has ended. It has the time of the start, since a container gives each Rostrum the same id. */
 function folderPrefix(pid: number): string | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return fields[0] === "Z" ? undefined : `${pid}-${fields[19]}-`;
-  } catch (error) {
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "ESRCH") return undefined;
-    throw error;
-  }
+  return identityOf(pid)?.replace("@", "-").concat("-");
 }

@@ -109,7 +109,10 @@ class Search {
   }
 
   program(path: string): void {
-    const real = follow(this.#disk, path).kind === "program" ? this.#reach(path) : undefined;
+    const route = follow(this.#disk, path);
+    // Most of the hundreds of links in /usr/bin never leave the system's folders.
+    const isShownAnyway = this.#isSystem(route.real) && route.links.every((link) => this.#isSystem(link.path));
+    const real = route.kind === "program" && !isShownAnyway ? this.#reach(path) : undefined;
     if (real === undefined || this.#isSystem(real)) return;
     this.show(real);
     const folder = dirname(real);

@@ -1,9 +1,10 @@
 // Keeps a copy of the tracked files in the workflow's folder, so that one mount shows them all and no untracked file.
-import { constants, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { constants, lstatSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { copyFile, readlink, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { digest } from "../model/fingerprint.ts";
 import { gitList } from "../process/git.ts";
+import { replaceFile, statOf } from "../process/safe-files.ts";
 import { withLock } from "../store/lock.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { orMissing } from "./disk.ts";
@@ -26,18 +27,17 @@ export async function refreshTrackedCopy(config: WorkspaceConfig): Promise<strin
 
   await withLock(join(own, "lock"), async () => {
     const before = parse(read());
-    const write = (text: string): void => {
-      writeFileSync(`${list}~`, text);
-      renameSync(`${list}~`, list);
-    };
     for (const name of before.keys()) if (!stamps.has(name)) rmSync(join(copy, name), { force: true, recursive: true });
     // Listed before they are copied, so that after a crash no file is there that the list lacks.
-    write(textOf(new Map([...stamps].map(([name, stamp]) => [name, before.get(name) === stamp ? stamp : "-"]))));
+    replaceFile(
+      list,
+      textOf(new Map([...stamps].map(([name, stamp]) => [name, before.get(name) === stamp ? stamp : "-"]))),
+    );
     for (const [name, stamp] of stamps) {
       if (before.get(name) !== stamp)
         await replace(join(config.workflowDir, name), join(copy, name), join(own, "draft"));
     }
-    write(wanted);
+    replaceFile(list, wanted);
   });
   return copy;
 }
@@ -45,7 +45,7 @@ export async function refreshTrackedCopy(config: WorkspaceConfig): Promise<strin
 /** Leaves out what is not a file or a link, and what lies in a folder that has become a link. */
 function stampsOf(folder: string, names: readonly string[]): Stamps {
   const folders = new Map([[".", true]]);
-  const statsOf = (name: string) => orMissing(() => lstatSync(`${folder}/${name}`));
+  const statsOf = (name: string) => statOf(`${folder}/${name}`);
   const isFolder = (name: string): boolean => {
     if (!folders.has(name)) folders.set(name, isFolder(dirname(name)) && statsOf(name)?.isDirectory() === true);
     return folders.get(name) === true;
@@ -60,7 +60,7 @@ function stampsOf(folder: string, names: readonly string[]): Stamps {
 
 /** By renaming, since a script that is running must not change under its shell. */
 async function replace(source: string, target: string, draft: string): Promise<void> {
-  const stats = orMissing(() => lstatSync(source));
+  const stats = statOf(source);
   rmSync(draft, { force: true });
   if (stats === undefined) return;
   if (stats.isSymbolicLink()) await symlink(await readlink(source), draft);

@@ -1,11 +1,12 @@
 // Gathers which of this machine's files a sandboxed command sees. `layout.ts` and `toolchains.ts` decide.
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { messageOf } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
-import { isCheckout, isInRepository, tryGit } from "../process/git.ts";
+import { checkoutAround, isCheckout, isInRepository, tryGit } from "../process/git.ts";
 import { sandboxError } from "../process/namespaces.ts";
+import { statOf } from "../process/safe-files.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { commonDir } from "../workspace/git-objects.ts";
 import { type Disk, follow, orMissing, readDisk, show } from "./disk.ts";
@@ -49,7 +50,7 @@ export function programMounts(program: string, config: WorkspaceConfig): Mount[]
 export async function commonMounts(sources: ViewSources): Promise<Mount[]> {
   const { settings, config, runDir } = sources;
   const [temp, untracked, gitSettings] = [join(runDir, "var-tmp"), join(runDir, "no-files"), join(runDir, "gitconfig")];
-  const top = topOf(config.workflowDir);
+  const top = checkoutAround(config.workflowDir);
   // In place, git would otherwise take the files above the workspace for deleted.
   const path = (config.mode === "in_place" && top) || config.workflowDir;
   const [common, from, listed] = await Promise.all([
@@ -86,7 +87,7 @@ export async function placeMounts(sources: ViewSources, { cwd, readOnly }: Place
   const isUsers = real === follow(disk, config.workflowDir).real;
   // A hook that has no workspace starts in the workflow's folder, and gets no more of it than any other command.
   const isWorkspace = !isUsers || config.mode === "in_place";
-  const checkout = (isUsers && topOf(real)) || real;
+  const checkout = (isUsers && checkoutAround(real)) || real;
   // A `.git` that appears during the run was made inside, where a process could still swap links into it.
   if (!hadGit.has(real)) hadGit.set(real, disk.entry(join(checkout, ".git")) !== undefined);
   const data = isWorkspace && hadGit.get(real) ? findGitData(disk, checkout, common) : sharedGitData(common);
@@ -131,7 +132,7 @@ function locationsOf(config: WorkspaceConfig, settings: Omit<SandboxSettings, "h
   return {
     home,
     workflowDir,
-    checkouts: [topOf(workflowDir) ?? workflowDir, ...main],
+    checkouts: [checkoutAround(workflowDir) ?? workflowDir, ...main],
     root,
     state: [
       join(workflowDir, ".rostrum"),
@@ -143,11 +144,6 @@ function locationsOf(config: WorkspaceConfig, settings: Omit<SandboxSettings, "h
     write: settings.write.map(expand),
     named: settings.named,
   };
-}
-
-function topOf(dir: string): string | undefined {
-  if (isCheckout(dir)) return dir;
-  return dirname(dir) === dir ? undefined : topOf(dirname(dir));
 }
 
 /** A cache is often named before its program has made it. */
@@ -190,7 +186,7 @@ function rootOnlyFiles(): readonly string[] {
 export function closedToOthers(folder: string): string[] {
   return (orMissing(() => readdirSync(folder, { withFileTypes: true })) ?? []).flatMap((entry) => {
     const path = `${folder}/${entry.name}`;
-    const stats = entry.isSymbolicLink() ? undefined : orMissing(() => lstatSync(path));
+    const stats = entry.isSymbolicLink() ? undefined : statOf(path);
     if (stats?.isDirectory()) return stats.mode & 0o001 ? closedToOthers(path) : path;
     return stats && stats.size > 0 && !(stats.mode & 0o004) ? path : [];
   });
