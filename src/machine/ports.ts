@@ -26,10 +26,10 @@ import {
 } from "../workspace/commit-work.ts";
 import type { Warn, WorkspaceConfig } from "../workspace/config.ts";
 import { diffOf, hasWork, snapshot } from "../workspace/diff.ts";
-import { commitOfFiles } from "../workspace/inspect.ts";
 import { withoutCommitting } from "../workspace/leftover-files.ts";
 import { isReady, openWorkspace } from "../workspace/open.ts";
 import { workspaceKey } from "../workspace/paths.ts";
+import { commitOfFiles } from "../workspace/reflogs.ts";
 import { startMerge } from "../workspace/start-merge.ts";
 import { findWorktree } from "../workspace/worktree.ts";
 import { Confinement, placeAt, sandboxForHooks } from "./confinement.ts";

@@ -1,18 +1,27 @@
 // Moves the files of a person's checkout as a fast-forward would, and undoes a move that was cut off.
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, rmdirSync, rmSync } from "node:fs";
-import { rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { listed } from "../model/text.ts";
 import { askGit, type GitContext, git, gitList, isCheckout, tryGit } from "../process/git.ts";
+import { replaceFile, statOf } from "../process/safe-files.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { branchNameOf } from "./base.ts";
 import { checkoutOf, repositoryOf, type WorkspaceConfig } from "./config.ts";
-import { commitOf, commonDir, type Delta, isAncestor, pathsBetween } from "./git-objects.ts";
+import {
+  type ChangedEntry,
+  commitOf,
+  commonDir,
+  type Delta,
+  entriesBetween,
+  isAncestor,
+  pathsBetween,
+  SUBMODULE_MODE,
+} from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { withPaths } from "./leftover-files.ts";
 import { foldersOf } from "./paths.ts";
-import { clearWorktreeLocks, statOf } from "./stale-locks.ts";
+import { clearWorktreeLocks } from "./stale-locks.ts";
 import { checkoutsWith, gitDirsIn, readLine, worktreeOf } from "./worktree.ts";
 
 export interface BaseCheckout extends GitContext {
@@ -23,13 +32,12 @@ export interface BaseCheckout extends GitContext {
 /** A move that has begun. Until `writing`, git may have left a lock but has changed no file. */
 const moveSchema = z.object({ from: z.string(), to: z.string(), writing: z.boolean() });
 const MOVE_FILE = "rostrum-move.json";
-const GITLINK = "160000";
 /** A write that is cut off ends at a page's edge. */
 const PAGE_BYTES = 4096;
 
 export async function checkoutsOf(config: WorkspaceConfig, ref: string): Promise<BaseCheckout[]> {
   const checkouts: BaseCheckout[] = [];
-  for (const path of await checkoutsWith(config, ref)) {
+  for (const path of (await checkoutsWith(config, ref)).paths) {
     // For a repository whose git folder lies elsewhere, as a submodule's does, git lists that folder.
     const isGitDir = !isCheckout(path) && existsSync(join(path, "HEAD"));
     const isOwn = isGitDir && (await git(repositoryOf(config), ["rev-parse", "--absolute-git-dir"])) === path;
@@ -67,7 +75,7 @@ export async function whyBusy(
 /** Names the person's files that the move would overwrite. Git itself would overwrite those that it ignores. */
 export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise<string | undefined> {
   const { cwd } = checkout;
-  const entries = await entriesOf(checkout, delta);
+  const entries = await entriesBetween(checkout, delta);
   const touched = new Set(entries.map(({ path }) => path));
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
   const edited = new Set(
@@ -82,7 +90,7 @@ export async function whyInTheWay(checkout: BaseCheckout, delta: Delta): Promise
   };
   const untracked = new Set<string>();
   for (const { path, before, after } of entries) {
-    if (after === null || (before !== null && before !== GITLINK) || before === after) continue;
+    if (after === null || (before !== null && before !== SUBMODULE_MODE) || before === after) continue;
     const notFolder = foldersOf(path).find((folder) => statOf(join(cwd, folder))?.isDirectory() === false);
     for (const found of notFolder === undefined ? filesAt(cwd, path) : [notFolder])
       if (!goes(found) && !edited.has(found)) untracked.add(found);
@@ -101,9 +109,7 @@ export async function moveFiles(checkout: BaseCheckout, delta: Delta): Promise<s
   const lock = join(gitDir, "index.lock");
   if (existsSync(lock)) return `a git is at work in ${cwd}; if none is, delete ${lock}`;
   for (const writing of [false, true]) {
-    const file = join(gitDir, MOVE_FILE);
-    await writeFile(`${file}.new`, JSON.stringify({ ...delta, writing }), { flush: true });
-    await rename(`${file}.new`, file);
+    replaceFile(join(gitDir, MOVE_FILE), JSON.stringify({ ...delta, writing }), { flush: true });
     if (!writing) await askGit(checkout, ["update-index", "-q", "--refresh"]);
     const args = ["read-tree", "-m", "-u", ...(writing ? [] : ["--dry-run"]), delta.from, delta.to];
     const { failure, stderr } = await tryGit(checkout, args);
@@ -121,7 +127,7 @@ export async function endMove(checkout: BaseCheckout): Promise<void> {
   await clearWorktreeLocks(cwd, gitDir, ["index.lock", "HEAD.lock"]);
   if (move.writing && (await commitOf(checkout, move.to)) !== null) {
     const committed = new Set(await pathsBetween(checkout, move.from, "HEAD"));
-    const entries = (await entriesOf(checkout, move)).filter(({ path }) => !committed.has(path));
+    const entries = (await entriesBetween(checkout, move)).filter(({ path }) => !committed.has(path));
     const paths = await writtenByGit(checkout, move, entries);
     for (const path of paths) removeFile(cwd, path);
     await withPaths(checkout, ["reset", "--quiet"], paths);
@@ -134,25 +140,12 @@ export async function endMove(checkout: BaseCheckout): Promise<void> {
   rmSync(join(gitDir, MOVE_FILE));
 }
 
-/** A path that a move changes, with its modes. Null where there is no such path. */
-interface Entry {
-  readonly path: string;
-  readonly before: string | null;
-  readonly after: string | null;
-}
-
-async function entriesOf(context: GitContext, { from, to }: Delta): Promise<Entry[]> {
-  const raw = await git(context, ["diff-tree", "-r", "-z", "--ignore-submodules=none", from, to]);
-  const modeOf = (mode = ""): string | null => (Number(mode) === 0 ? null : mode);
-  return [...raw.matchAll(/:(\d+) (\d+) \w+ \w+ \w+\0([^\0]+)\0/g)].map(([, before, after, path = ""]) => ({
-    path,
-    before: modeOf(before),
-    after: modeOf(after),
-  }));
-}
-
 /** The paths that hold no file, either side's version, or the start of one. */
-function writtenByGit(checkout: BaseCheckout, { from, to }: Delta, entries: readonly Entry[]): Promise<string[]> {
+function writtenByGit(
+  checkout: BaseCheckout,
+  { from, to }: Delta,
+  entries: readonly ChangedEntry[],
+): Promise<string[]> {
   return inTempFolder(async (dir) => {
     const scratch = { ...checkout, index: join(dir, "index"), gitConfig: ["core.splitIndex=false"] };
     const sides = [["before", from] as const, ["after", to] as const];

@@ -8,7 +8,7 @@ import {
   deltaSince,
   emptyTree,
   hasDelta,
-  isAncestor,
+  haveSameTree,
   pathsBetween,
   refsMatching,
   treeOf,
@@ -135,16 +135,19 @@ async function newestShared(
   tip: string,
   others: readonly string[],
 ): Promise<string> {
+  const usual = base && (await askGit(context, ["merge-base", tip, ...others, base]));
+  if (usual) return usual;
   // The stored commit is gone if history was rewritten, and a shallow clone may have no merge base at all.
   const stored = base && (await commitOf(context, base));
-  const found = await askGit(context, ["merge-base", tip, ...others, ...(stored ? [stored] : [])]);
-  return found ?? (stored || emptyTree(context));
+  return stored || ((await askGit(context, ["merge-base", tip, ...others])) ?? emptyTree(context));
 }
 
-/** Whether the base has all the work at `tip`, by a merge, a rebase or a squash. */
+/** Whether the base has all the work at `tip`, by a merge, a rebase or a squash. Both are the ids of commits. */
 export async function isMerged(context: GitContext, tip: string, base: string): Promise<boolean> {
-  if (await isAncestor(context, tip, base)) return true;
   const work = await deltaSince(context, base, tip);
+  if (work.from === tip) return true;
+  // The base has no commit that could have taken the work in.
+  if (work.from === base) return haveSameTree(context, base, tip);
   if (await hasDelta(context, base, work)) return true;
   // Later commits may have changed the same lines again. Work that was up to date has left its very tree in the base.
   const trees = await gitLines(context, ["log", "--first-parent", "--format=%T", base, `^${tip}`, "--"]);

@@ -8,9 +8,7 @@ import { askGit, type GitContext, git } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
 import { forkPointOf } from "./base.ts";
 import { areGenerated, COMPARE, PLAIN_OUTPUT, type Work } from "./diff.ts";
-import { type Delta, mergeTrees, pathsBetween } from "./git-objects.ts";
-
-const SUBMODULE_MODE = "160000";
+import { type Delta, mergeTrees, pathsBetween, SUBMODULE_MODE } from "./git-objects.ts";
 
 /** A file as a tree holds it. */
 export interface Entry {

@@ -1,43 +1,20 @@
-// Repairs a worktree before an agent works in it, and commits the agent's work afterwards.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { messageOf, WorkspaceError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
-import { askGit, git, gitLines } from "../process/git.ts";
+import { gitLines } from "../process/git.ts";
 import { mergeBaseOf } from "./base.ts";
-import { checkoutOf } from "./config.ts";
-import { describeConflicts, openConflicts, stageEmptySubmodules } from "./conflicts.ts";
-import { decideCheckout, decideWork, FOLLOWED_HEAD, type History, OWN_COMMIT, type Refusal } from "./git-decisions.ts";
-import {
-  applyDeltas,
-  commitOf,
-  commonDir,
-  createCommit,
-  isAncestor,
-  keepCommit,
-  pathsBetween,
-  treeOf,
-  updateRefs,
-} from "./git-objects.ts";
-import {
-  discardedByMerges,
-  inspectCheckout,
-  inspectHistory,
-  inspectWork,
-  pathsCommittedHere,
-  pathsTouchedBy,
-  type Reflogs,
-  reflogsOf,
-  type Staged,
-  undoesMerge,
-} from "./inspect.ts";
-import { endCommand, isRegenerated, leftoversIn, saveFiles, stageWork, withPaths } from "./leftover-files.ts";
-import { abandonMerge, forgetMerge, type PendingMerge, pendingMerge, settleMerge } from "./pending-merge.ts";
-import { clearRefLocks, clearWorktreeLocks } from "./stale-locks.ts";
+import { stageEmptySubmodules } from "./conflicts.ts";
+import { followBranch, keepLostCommits, recordSound, takeInOutsideMoves } from "./follow-branch.ts";
+import { decideWork, OWN_COMMIT } from "./git-decisions.ts";
+import { applyDeltas, commitOf, createCommit, isAncestor, treeOf, updateRefs } from "./git-objects.ts";
+import { discardedByMerges, inspectWork, pathsCommittedHere, pathsTouchedBy, undoesMerge } from "./inspect.ts";
+import { isRegenerated, type Leftovers, stageWork, withPaths } from "./leftover-files.ts";
+import { abandonMerge, forgetMerge } from "./pending-merge.ts";
+import { inspectHistory, reflogsOf } from "./reflogs.ts";
+import { repairCheckout } from "./repair-checkout.ts";
 import { checkStash, recordStash } from "./stash.ts";
 import { type Change, changesIn, unreadableIn } from "./status.ts";
-import { followSubmodules, setUpSubmodules } from "./submodules.ts";
-import { repairWorktree, requireNotCheckedOut, type Worktree, writeFiles } from "./worktree.ts";
+import { followSubmodules } from "./submodules.ts";
+import type { Worktree } from "./worktree.ts";
 import { type Leftover, readState, updateState } from "./worktree-state.ts";
 
 /** The new commit, or null if there was nothing to commit; or what the agent must fix first. */
@@ -97,6 +74,7 @@ export async function checkFinished(worktree: Worktree): Promise<CommitResult> {
   const hasMore = stepOpen || changes.some(({ staged }) => staged);
   const result = hasMore ? await commitWork(worktree, "Commit what the last steps left\n") : { commit: null };
   if ("sendBack" in result) throw new WorkspaceError("unsound_work", `in the workspace ${cwd}, ${result.sendBack}`);
+  if (!hasMore && changes.length + leftovers.size === 0) return result;
 
   const isFromCommand = ({ path }: Change): boolean => (leftovers.get(path)?.source ?? "command") === "command";
   const left = (await changesIn(worktree)).filter(isFromCommand).map(({ path }) => path);
@@ -132,104 +110,6 @@ export async function recordRunEnded(worktree: Worktree): Promise<void> {
     updateState(worktree, { tipAtRest: await commitOf(worktree, `refs/heads/${worktree.branch}`) });
 }
 
-/** Notes that the files stand on this commit, and that all before it is accounted for. */
-export async function recordSound(worktree: Worktree, commit: string, reflogs?: Reflogs): Promise<void> {
-  const { headLog, branchLog } = reflogs ?? (await reflogsOf(worktree));
-  // The branch may have been moved again just now, and that is for next time.
-  const later = Math.max(
-    0,
-    branchLog.findIndex((entry) => entry.commit === commit),
-  );
-  const sound = { commit, headLog: headLog.length, branchLog: branchLog.length - later };
-  const untouched = await leftoversIn(worktree);
-  const leftovers = readState(worktree).leftovers.filter(({ path }) => untouched.has(path));
-  updateState(worktree, { sound, leftovers, stepOpen: false, inherited: null, merge: null });
-}
-
-interface RepairedCheckout {
-  readonly tip: string;
-  readonly leftovers: ReadonlyMap<string, Leftover>;
-  readonly changes: readonly Change[];
-  /** Why the worktree is not on its branch and at rest, if that is for the agent to fix. */
-  readonly refusal?: Refusal;
-  /** The merge of the base that the next commit concludes. */
-  readonly merge?: PendingMerge;
-}
-
-/** Clears locks, and puts `HEAD` on the branch. */
-export async function repairCheckout(worktree: Worktree, moment: "turn" | "commit" | "end"): Promise<RepairedCheckout> {
-  const { config, workspace, branch, cwd, warn } = worktree;
-  // Without its link, git would act on whichever repository lies in the folder or above it.
-  if ((await repairWorktree(config, workspace, warn)) === undefined) {
-    const remedy = "`rostrum retry` saves the folder, and makes a new one from the branch";
-    throw new WorkspaceError("not_a_worktree", `${cwd} is no longer a git worktree of the repository; ${remedy}`);
-  }
-  const ref = `refs/heads/${branch}`;
-  await clearWorktreeLocks(cwd, worktree.gitDir);
-  await clearRefLocks(await commonDir(worktree), [ref]);
-  const tip = (await commitOf(worktree, ref)) ?? (await restoreBranch(worktree));
-  await endCommand(worktree);
-  if (moment !== "end") await requireNotCheckedOut(config, branch, cwd);
-  await settleMerge(worktree, tip);
-
-  const leftovers = await leftoversIn(worktree);
-  const checkout = await inspectCheckout(worktree, tip, leftovers);
-  const repaired = { tip, leftovers, changes: checkout.changes };
-  const merge = moment === "commit" && checkout.head === "on_branch" ? pendingMerge(worktree) : undefined;
-  if (merge) {
-    const open = await openConflicts(worktree, merge.started.conflicts);
-    if (open.length === 0) return { ...repaired, merge };
-    return { ...repaired, refusal: { kind: "send_back", reason: describeConflicts(worktree, open) } };
-  }
-  const decision = decideCheckout(checkout, moment);
-  switch (decision.kind) {
-    case "park":
-      throw new WorkspaceError("unsound_workspace", decision.reason);
-    case "send_back":
-      return { ...repaired, refusal: decision };
-    case "leave":
-      return { ...repaired, refusal: { kind: "send_back", reason: "the step's conflicts are not resolved yet" } };
-    case "sound":
-      return repaired;
-    case "switch":
-      await git(worktree, ["checkout", "--quiet", branch, "--"]);
-      return repaired;
-    case "attach": {
-      const head = await git(worktree, ["rev-parse", "HEAD"]);
-      await updateRefs(worktree, FOLLOWED_HEAD, { ref, from: tip, to: head });
-      await git(worktree, ["symbolic-ref", "HEAD", ref]);
-      return { ...repaired, tip: head };
-    }
-  }
-}
-
-async function restoreBranch(worktree: Worktree): Promise<string> {
-  const { branch, gitDir, workspace, warn } = worktree;
-  const onBranch = (await askGit(worktree, ["symbolic-ref", "--quiet", "HEAD"])) === `refs/heads/${branch}`;
-  // Git will not show the reflog of a `HEAD` whose branch is gone. Each line has the old commit, and then the new.
-  const logged = (): string | undefined =>
-    readFileSync(join(gitDir, "logs", "HEAD"), { encoding: "utf8", flag: "a+" })
-      .match(/(?<=^\w+ )(?!0+ )\w+/gm)
-      ?.at(-1);
-  const commit = (onBranch && logged()) || readState(worktree).sound?.commit || workspace.base || "HEAD";
-  await updateRefs(worktree, "rostrum: restore", { ref: `refs/heads/${branch}`, from: null, to: commit });
-  warn(`${branch} had been deleted, and is restored from the workspace`);
-  return commit;
-}
-
-/** Between steps, whatever was done to the branch was meant. The files follow it, and what it lost is kept. */
-async function followBranch(worktree: Worktree, tip: string, leftovers: RepairedCheckout["leftovers"]): Promise<void> {
-  const reflogs = await reflogsOf(worktree);
-  const history = await inspectHistory(worktree, tip, reflogs);
-  await keepLostCommits(worktree, tip, history);
-  if (history.outsideMoves.length === 0) return recordSound(worktree, tip, reflogs);
-  await followSubmodules(worktree, history, await changesIn(worktree));
-  const { tree } = await stageWork(worktree, leftovers);
-  const merged = await applyDeltas(worktree, tree, history.outsideMoves);
-  await takeInOutsideMoves(worktree, { tip, tree, merged, history, leftovers });
-  await recordSound(worktree, tip);
-}
-
 async function tryCommit(worktree: Worktree, message: string): Promise<CommitResult> {
   const { branch, warn } = worktree;
   const { refusal, merge, ...settled } = await repairCheckout(worktree, "commit");
@@ -242,7 +122,8 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
     return { sendBack: `git cannot read ${listed(unreadable)}, so work there would be lost; use \`chmod u+rx\`` };
   }
   let { tip } = settled;
-  const history = await inspectHistory(worktree, tip);
+  const reflogs = await reflogsOf(worktree, branch);
+  const history = await inspectHistory(worktree, tip, reflogs);
   await followSubmodules(worktree, history, settled.changes);
   const committedHere = await pathsCommittedHere(worktree, tip, history);
   const leftovers = await withoutAdopted(worktree, settled.leftovers, committedHere);
@@ -286,7 +167,8 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
   if (commit !== null) await updateRefs(worktree, OWN_COMMIT, { ref, from: tip, to: commit });
   if (merge) await forgetMerge(worktree);
   const discarded = await discardedByMerges(worktree, tip, whole, history);
-  await recordSound(worktree, commit ?? tip);
+  const hasMoved = commit !== null || problems.canUndoCommits || history.outsideMoves.length > 0;
+  await recordSound(worktree, commit ?? tip, hasMoved ? undefined : reflogs);
   if (discarded.length === 0) return { commit };
   const problem = `the agent merged ${listed(discarded)} into ${branch}, and kept none of its changes`;
   throw new WorkspaceError(
@@ -298,75 +180,12 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
 /** A regenerated file that the agent has staged or committed is its work. */
 async function withoutAdopted(
   worktree: Worktree,
-  leftovers: RepairedCheckout["leftovers"],
+  leftovers: Leftovers,
   committed: ReadonlySet<string>,
-): Promise<RepairedCheckout["leftovers"]> {
+): Promise<Leftovers> {
   if (![...leftovers.values()].some(isRegenerated)) return leftovers;
   const staged = new Set((await changesIn(worktree)).flatMap((change) => (change.staged ? change.path : [])));
   return new Map(
     [...leftovers].filter(([path, left]) => !isRegenerated(left) || !(committed.has(path) || staged.has(path))),
   );
-}
-
-/** Gives a branch of its own to each commit that was made or taken in here, and that nothing is about to reach. */
-async function keepLostCommits(
-  worktree: Worktree,
-  tip: string,
-  history: History,
-  restored: readonly string[] = [],
-): Promise<void> {
-  const { since, outsideMoves, leftBehind } = history;
-  const reached = [tip, ...restored];
-  for (const commit of new Set(
-    [since, ...outsideMoves.flatMap(({ from, to }) => [from, to]), ...leftBehind].reverse(),
-  )) {
-    const answers = await Promise.all(reached.map((other) => isAncestor(worktree, commit, other)));
-    if (answers.includes(true)) continue;
-    reached.push(commit);
-    worktree.warn(
-      `commits that ${worktree.branch} does not have are kept on ${await keepCommit(worktree, worktree.branch, commit)}`,
-    );
-  }
-}
-
-/** Brings the index and the files to the merge of the work with the outside moves, and gives that tree. */
-async function takeInOutsideMoves(
-  worktree: Worktree,
-  { tip, tree, merged, history, leftovers, merging }: Omit<Staged, "changes" | "committedHere">,
-): Promise<string> {
-  const last = history.outsideMoves.at(-1);
-  if (last === undefined) return tree;
-  const { branch } = worktree;
-  const checkOut = async (target: string): Promise<void> => {
-    const inTheWay = (await pathsBetween(worktree, tree, target)).filter((path) => leftovers.has(path));
-    await saveFiles(worktree, inTheWay, `${branch} now changes ${listed(inTheWay)}, so the workspace's own versions`);
-    await askGit(worktree, ["update-index", "-q", "--refresh"]);
-    await writeFiles(worktree, ["read-tree", "-m", "-u", tree, target]);
-    await followSubmodules(worktree, { since: tree }, await changesIn(worktree));
-    await setUpSubmodules(worktree, await checkoutOf(worktree.config), worktree.warn);
-  };
-
-  if ("conflicts" in merged) {
-    // The work gets a branch of its own, and the worktree goes to the other person's commit, from where it can go on.
-    const parents = [last.to === tip ? last.from : tip, ...(merging ? [merging] : [])];
-    const kept = await keepCommit(
-      worktree,
-      branch,
-      await createCommit(worktree, { tree, parents, message: `Work in conflict with ${branch}\n` }),
-    );
-    const problem = `somebody's new commits on ${branch} conflict with the work in ${listed(merged.conflicts)}, which is kept on ${kept}`;
-    worktree.warn(problem);
-    if (merging) await forgetMerge(worktree);
-    await checkOut(last.to);
-    await updateRefs(worktree, OWN_COMMIT, { ref: `refs/heads/${branch}`, from: tip, to: last.to });
-    await recordSound(worktree, last.to);
-    throw new WorkspaceError(
-      "branch_conflict",
-      `${problem}; merge that branch in ${worktree.cwd}, or retry to have the work done again`,
-    );
-  }
-  await checkOut(merged.tree);
-  // This enters the commit in the reflog of `HEAD`, as one that the files stand on.
-  await updateRefs(worktree, "reset: take in commits", { ref: `refs/heads/${branch}`, from: tip, to: tip });
-  return merged.tree;
 }

@@ -3,15 +3,12 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { listed } from "../model/text.ts";
-import { git, gitList, isCheckout, tryGit } from "../process/git.ts";
-import { readPlainFile } from "../process/safe-files.ts";
-import { statOf } from "./stale-locks.ts";
+import { git, isCheckout, tryGit } from "../process/git.ts";
+import { readPlainFile, statOf } from "../process/safe-files.ts";
+import { type Stages, SUBMODULE_MODE, unmergedIn } from "./git-objects.ts";
 import { checksumOf } from "./status.ts";
 import type { Worktree } from "./worktree.ts";
 import type { Conflict } from "./worktree-state.ts";
-
-/** The index's versions of a path in conflict: stage 2 is the branch's, and stage 3 the base's. */
-type Stages = Map<string, { readonly mode: string; readonly object: string }>;
 
 /** In the worktree's git folder, which a sandboxed agent can read. */
 const BASE_VERSIONS = "rostrum-base";
@@ -84,24 +81,15 @@ export async function stageEmptySubmodules(worktree: Worktree): Promise<void> {
   for (const [path, stages] of await unmergedIn(worktree)) {
     const side = stages.get("2") ?? stages.get("3");
     const dir = join(worktree.cwd, path);
-    if (side?.mode === "160000" && statOf(dir)?.isDirectory() && !isCheckout(dir))
+    if (side?.mode === SUBMODULE_MODE && statOf(dir)?.isDirectory() && !isCheckout(dir))
       await git(worktree, ["update-index", "--add", "--cacheinfo", side.mode, side.object, path]);
   }
-}
-
-export async function unmergedIn(worktree: Worktree): Promise<Map<string, Stages>> {
-  const unmerged = new Map<string, Stages>();
-  for (const entry of await gitList(worktree, ["ls-files", "--unmerged", "-z"])) {
-    const [, mode = "", object = "", stage = "", path = ""] = /^(\d+) (\w+) (\d)\t(.+)/s.exec(entry) ?? [];
-    unmerged.set(path, (unmerged.get(path) ?? new Map()).set(stage, { mode, object }));
-  }
-  return unmerged;
 }
 
 function kindOf(stages: Stages): Conflict["kind"] {
   if (!stages.has("3")) return "ours";
   if (!stages.has("2")) return "theirs";
-  return stages.get("2")?.mode === "160000" ? "submodule" : "both";
+  return stages.get("2")?.mode === SUBMODULE_MODE ? "submodule" : "both";
 }
 
 function countMarkers(text: string, size: number): number {

@@ -9,9 +9,10 @@ import { type GitContext, git, gitFailure, gitList, tryGit } from "../process/gi
 import { inTempFolder } from "../process/temp-folder.ts";
 import { forkPointOf, localBase, mergeBaseOf } from "./base.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
-import { applyDelta, commitOf, type Delta, pathsBetween, treeOf } from "./git-objects.ts";
-import { inspectHistory, operationIn } from "./inspect.ts";
+import { applyDelta, commitOf, type Delta, haveSameTree, pathsBetween } from "./git-objects.ts";
+import { operationIn } from "./inspect.ts";
 import { allBut, leftoversIn, PATHS_ON_STDIN, stageWork } from "./leftover-files.ts";
+import { inspectHistory } from "./reflogs.ts";
 import { checksumOfFolder } from "./status.ts";
 import { folderRepository, hasGit, stageGitlinks } from "./trust.ts";
 import { findWorktree } from "./worktree.ts";
@@ -104,9 +105,7 @@ export async function workIn(config: WorkspaceConfig, stored: WorkspaceRef, deli
     from: await mergeBaseOf(context, workspace, tip),
     to: isHere ? await withUncommitted(config, workspace, tip) : tip,
   };
-  const isSpent =
-    delivered &&
-    (!current || (current.from === tip && (await treeOf(context, tip)) === (await treeOf(context, current.to))));
+  const isSpent = delivered && (!current || (current.from === tip && (await haveSameTree(context, tip, current.to))));
   const last = isSpent && (await commitOf(context, delivered));
   if (last) return { context, workspace, from: await forkPointOf(context, workspace, last), to: last };
   return current ? { context, workspace, ...current } : null;

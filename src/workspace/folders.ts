@@ -5,7 +5,7 @@ import { basename, delimiter, dirname, join } from "node:path";
 import { type CommandResult, runCommand } from "../process/command.ts";
 import type { Env } from "../process/environment.ts";
 import { isCheckout } from "../process/git.ts";
-import { statOf } from "./stale-locks.ts";
+import { statOf } from "../process/safe-files.ts";
 
 /** Up to this many files and folders cost the daemon less than starting a program does. */
 const FEW_ENTRIES = 50;

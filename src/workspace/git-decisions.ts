@@ -56,6 +56,12 @@ export interface LogEntry {
   readonly message: string;
 }
 
+/** Those of a worktree's `HEAD` and of its branch, each the newest first. */
+export interface Reflogs {
+  readonly headLog: readonly LogEntry[];
+  readonly branchLog: readonly LogEntry[];
+}
+
 /** What had happened to a branch in an earlier worktree, which went before the commits were accepted. */
 export interface Inherited extends Pick<History, "since" | "madeHere"> {
   /** Other people's commits among them, the newest first. */
@@ -101,26 +107,17 @@ function isMoveFromHere({ commit, message }: LogEntry, here: readonly LogEntry[]
   );
 }
 
-/** Reads the reflogs of the worktree's `HEAD` and of its branch, each the newest first. */
 export function readHistory(
-  { headLog, branchLog, tip }: { readonly headLog: LogEntry[]; readonly branchLog: LogEntry[]; readonly tip: string },
+  { headLog, branchLog, tip }: Reflogs & { readonly tip: string },
   sound: { readonly commit: string; readonly headLog: number; readonly branchLog: number } | null,
   inherited: Inherited | null = null,
 ): History {
   const noted = sound?.commit ?? headLog[0]?.commit ?? tip;
-  const entriesSince = (log: LogEntry[], length = 0): LogEntry[] => {
+  const entriesSince = (log: readonly LogEntry[], length = 0): LogEntry[] => {
     // Git expires old entries, and the length is then no guide.
-    const counted = log[log.length - length]?.commit === noted ? log.length - length : undefined;
-    return log
-      .slice(
-        0,
-        counted ??
-          Math.max(
-            0,
-            log.findIndex(({ commit }) => commit === noted),
-          ),
-      )
-      .reverse();
+    const counted = log.length - length;
+    const count = log[counted]?.commit === noted ? counted : log.findIndex(({ commit }) => commit === noted);
+    return log.slice(0, Math.max(0, count)).reverse();
   };
   const recent = entriesSince(headLog, sound?.headLog);
   // A crash can come between a commit and the note of it.

@@ -1,11 +1,16 @@
-// Commits, trees and refs. Nothing here touches a checkout's files or index.
+// Commits, trees and refs. Nothing here changes a checkout's files or index.
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { askGit, checkoutAround, type GitContext, git, gitLines, gitList } from "../process/git.ts";
+import { statOf } from "../process/safe-files.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { clearRefLocks, statOf } from "./stale-locks.ts";
+import { clearRefLocks } from "./stale-locks.ts";
 import { gitDirNamedIn } from "./trust.ts";
+
+export const SUBMODULE_MODE = "160000";
+/** The author of a commit for which the user's git names none. */
+export const OWN_IDENTITY = ["user.name=Rostrum", "user.email=rostrum@localhost"];
 
 const MOST_COMMON_DIRS_KEPT = 10_000;
 const commonDirs = new Map<string, string>();
@@ -16,6 +21,7 @@ const commonDirs = new Map<string, string>();
  */
 export async function commonDir(context: GitContext): Promise<string> {
   const { cwd, guard } = context;
+  if (context.commonDir !== undefined) return context.commonDir;
   const dotGit = guard?.repository?.gitDir ?? join(checkoutAround(cwd) ?? cwd, ".git");
   const stats = statOf(dotGit);
   // A `.git` file names the git folder, and may be written anew.
@@ -37,6 +43,12 @@ export function treeOf(context: GitContext, revision: string): Promise<string> {
   return git(context, ["rev-parse", `${revision}^{tree}`]);
 }
 
+export async function haveSameTree(context: GitContext, one: string, other: string): Promise<boolean> {
+  if (one === other) return true;
+  const [first, second] = await gitLines(context, ["rev-parse", `${one}^{tree}`, `${other}^{tree}`]);
+  return first === second;
+}
+
 export function emptyTree(context: GitContext): Promise<string> {
   return git(context, ["mktree"]);
 }
@@ -46,9 +58,39 @@ export async function isAncestor(context: GitContext, older: string, newer: stri
   return older === newer || (await askGit(context, ["merge-base", "--is-ancestor", older, newer])) !== null;
 }
 
+/** A path that differs between two trees, with its mode in each. Null where there is no such path. */
+export interface ChangedEntry {
+  readonly path: string;
+  readonly before: string | null;
+  readonly after: string | null;
+  /** What the second tree has there. */
+  readonly object: string;
+}
+
+export async function entriesBetween(context: GitContext, { from, to }: Delta): Promise<ChangedEntry[]> {
+  // Otherwise `.gitmodules` could have git pass over a submodule.
+  const raw = await git(context, ["diff-tree", "-r", "-z", "--ignore-submodules=none", from, to]);
+  const modeOf = (mode = ""): string | null => (Number(mode) === 0 ? null : mode);
+  return [...raw.matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(
+    ([, before, after, object = "", path = ""]) => ({ path, before: modeOf(before), after: modeOf(after), object }),
+  );
+}
+
 /** The paths that differ between two commits or trees. */
-export function pathsBetween(context: GitContext, from: string, to: string): Promise<string[]> {
-  return gitList(context, ["diff-tree", "-r", "-z", "--name-only", from, to]);
+export async function pathsBetween(context: GitContext, from: string, to: string): Promise<string[]> {
+  return from === to ? [] : (await entriesBetween(context, { from, to })).map(({ path }) => path);
+}
+
+/** The index's versions of a path in conflict: stage 2 is the branch's, and stage 3 the base's. */
+export type Stages = Map<string, { readonly mode: string; readonly object: string }>;
+
+export async function unmergedIn(context: GitContext): Promise<Map<string, Stages>> {
+  const unmerged = new Map<string, Stages>();
+  for (const entry of await gitList(context, ["ls-files", "--unmerged", "-z"])) {
+    const [, mode = "", object = "", stage = "", path = ""] = /^(\d+) (\w+) (\d)\t(.+)/s.exec(entry) ?? [];
+    unmerged.set(path, (unmerged.get(path) ?? new Map()).set(stage, { mode, object }));
+  }
+  return unmerged;
 }
 
 /** The commit of each ref that matches a pattern, by the ref's full name. */
@@ -95,7 +137,7 @@ export async function createCommit(
     askGit(context, ["config", "user.email"]),
     askGit(context, ["config", "--bool", "commit.gpgsign"]),
   ]);
-  const gitConfig = email ? [] : ["user.name=Rostrum", "user.email=rostrum@localhost"];
+  const gitConfig = email ? [] : OWN_IDENTITY;
   const options = [...(signs === "true" ? ["--gpg-sign"] : []), ...parents.flatMap((parent) => ["-p", parent])];
   return git({ ...context, gitConfig }, ["commit-tree", ...options, tree], message.replaceAll("\0", ""));
 }
@@ -134,9 +176,9 @@ export function mergeTrees(
     try {
       await git(scratch, ["merge-recursive", ...options, ...ancestors, "--", target, to]);
     } catch (error) {
-      const unmerged = await gitList(scratch, ["ls-files", "--unmerged", "-z"]);
-      if (unmerged.length === 0) throw error;
-      return { conflicts: [...new Set(unmerged.map((entry) => entry.slice(entry.indexOf("\t") + 1)))] };
+      const conflicts = [...(await unmergedIn(scratch)).keys()];
+      if (conflicts.length === 0) throw error;
+      return { conflicts };
     }
     return { tree: await git(scratch, ["write-tree"]) };
   });

@@ -1,11 +1,22 @@
-// Asks git the questions whose answers `decide.ts` goes by. Nothing here changes anything.
+// Asks git the questions whose answers `git-decisions.ts` goes by. Nothing here changes anything.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { askGit, type GitContext, git, gitLines, gitList } from "../process/git.ts";
 import { mergeBaseOf } from "./base.ts";
-import { type Checkout, type History, type LogEntry, readHistory, type WorkProblems } from "./git-decisions.ts";
-import { commitOf, deltaSince, emptyTree, hasDelta, isAncestor, type Merged, pathsBetween } from "./git-objects.ts";
+import type { Checkout, History, WorkProblems } from "./git-decisions.ts";
+import {
+  type ChangedEntry,
+  commitOf,
+  deltaSince,
+  emptyTree,
+  entriesBetween,
+  hasDelta,
+  isAncestor,
+  type Merged,
+  pathsBetween,
+  SUBMODULE_MODE,
+} from "./git-objects.ts";
 import { type Change, changesIn } from "./status.ts";
 import { isPublished, submodulesOf } from "./submodules.ts";
 import { innerCheckout } from "./trust.ts";
@@ -30,14 +41,13 @@ export function operationIn({ gitDir }: Pick<Worktree, "gitDir">): string | null
 
 export async function inspectCheckout(
   worktree: Worktree,
-  tip: string,
+  { tip, isOnBranch }: { readonly tip: string; readonly isOnBranch: boolean },
   leftovers: ReadonlyMap<string, Leftover>,
 ): Promise<Checkout & { readonly changes: readonly Change[] }> {
   const { cwd: path, branch } = worktree;
-  const [ref, all] = await Promise.all([askGit(worktree, ["symbolic-ref", "--quiet", "HEAD"]), changesIn(worktree)]);
+  const all = await changesIn(worktree);
   const changes = all.filter((change) => !leftovers.has(change.path));
-  const head =
-    ref === `refs/heads/${branch}` ? "on_branch" : (await isAncestor(worktree, tip, "HEAD")) ? "ahead" : "away";
+  const head = isOnBranch ? "on_branch" : (await isAncestor(worktree, tip, "HEAD")) ? "ahead" : "away";
   return {
     path,
     branch,
@@ -50,37 +60,6 @@ export async function inspectCheckout(
     stepOpen: readState(worktree).stepOpen,
     sandboxed: worktree.guard !== undefined,
   };
-}
-
-/** A ref's reflog, the newest first. */
-export async function reflogOf(context: GitContext, ref: string): Promise<LogEntry[]> {
-  const log = await askGit(context, ["log", "--walk-reflogs", "--format=%H %gs", ref, "--"]);
-  return [...(log ?? "").matchAll(/^(\w+) ?(.*)/gm)].map(([, commit = "", message = ""]) => ({ commit, message }));
-}
-
-export interface Reflogs {
-  readonly headLog: LogEntry[];
-  readonly branchLog: LogEntry[];
-}
-
-export async function reflogsOf(worktree: Worktree): Promise<Reflogs> {
-  const [headLog, branchLog] = await Promise.all([
-    reflogOf(worktree, "HEAD"),
-    reflogOf(worktree, `refs/heads/${worktree.branch}`),
-  ]);
-  return { headLog, branchLog };
-}
-
-export async function inspectHistory(worktree: Worktree, tip: string, reflogs?: Reflogs): Promise<History> {
-  const { sound, inherited } = readState(worktree);
-  return readHistory({ ...(reflogs ?? (await reflogsOf(worktree))), tip }, sound, inherited);
-}
-
-/** The commit that the files stand on. `HEAD` is ahead of it when the branch has been moved from outside. */
-export async function commitOfFiles(worktree: Worktree): Promise<string> {
-  const head = await git(worktree, ["rev-parse", "HEAD"]);
-  const last = (await inspectHistory(worktree, head)).outsideMoves.at(-1);
-  return last?.to === head ? last.from : head;
 }
 
 /** Whether `tree` has none of what Rostrum's merge brought in cleanly. To keep one side of each conflict is fine. */
@@ -166,7 +145,7 @@ export async function inspectWork(
   const own = await ownChanges(worktree, staged);
   const pathsOf = (kind: Change["kind"]): string[] =>
     changes.flatMap((change) => (change.kind === kind ? change.path : []));
-  const gitlinks = own.filter(({ mode }) => mode === "160000");
+  const gitlinks = own.filter(({ after }) => after === SUBMODULE_MODE);
   const declared = gitlinks.length > 0 ? (await submodulesOf(worktree)).map(({ path }) => path) : [];
   const unpublishedSubmodules: string[] = [];
   for (const { path, object } of gitlinks.filter((gitlink) => declared.includes(gitlink.path))) {
@@ -218,18 +197,9 @@ async function inspectDropped(
   return dropped;
 }
 
-interface TreeEntry {
-  readonly path: string;
-  readonly mode: string;
-  readonly object: string;
-}
-
 /** What the step has changed, without what it only took in from the base. */
-async function ownChanges(worktree: Worktree, { tip, tree, history, merging }: Staged): Promise<TreeEntry[]> {
-  const raw = await git(worktree, ["diff-tree", "-r", "-z", history.since, tree]);
-  const entries = [...raw.matchAll(/:\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(
-    ([, mode = "", object = "", path = ""]) => ({ path, mode, object }),
-  );
+async function ownChanges(worktree: Worktree, { tip, tree, history, merging }: Staged): Promise<ChangedEntry[]> {
+  const entries = await entriesBetween(worktree, { from: history.since, to: tree });
   if (tip === history.since && !merging) return entries;
   const base = merging ?? (await mergeBaseOf(worktree, worktree.workspace, tip));
   const unlikeBase = new Set(await pathsBetween(worktree, base, tree));

@@ -4,10 +4,9 @@ import { renameSync } from "node:fs";
 import { lstat, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { type GitContext, git, gitList } from "../process/git.ts";
-import { atPath, makeFoldersFor } from "../process/safe-files.ts";
+import { atPath, makeFoldersFor, statOf } from "../process/safe-files.ts";
 import { operationIn } from "./inspect.ts";
 import { savedPath } from "./paths.ts";
-import { statOf } from "./stale-locks.ts";
 import { type Change, changesIn, checksumOf } from "./status.ts";
 import { stageGitlinks } from "./trust.ts";
 import type { Worktree } from "./worktree.ts";
@@ -24,16 +23,31 @@ export async function withoutCommitting<T>(
 ): Promise<T> {
   if (worktree === undefined) return work();
   await beginCommand(worktree, source).catch((error: unknown) => always || Promise.reject(error));
-  // If this fails, the note stays open, and whatever next touches the worktree closes it.
-  return work().finally(() => endCommand(worktree).catch(() => {}));
+  try {
+    return await work();
+  } finally {
+    // If this fails, the note stays open, and whatever next touches the worktree closes it.
+    const changes = await endCommand(worktree).catch(() => undefined);
+    if (changes) lastEnds.set(worktree, { changes, at: performance.now() });
+  }
 }
+
+/**
+ * A command that follows another at once counts as begun when that one ended, which spares git a pass through all files.
+ * Whatever else works in the worktree calls `endCommand` first, and that forgets the entry.
+ */
+const lastEnds = new WeakMap<Worktree, { readonly changes: readonly Change[]; readonly at: number }>();
+const AT_ONCE_MS = 50;
 
 /** Notes how things stand before the command, so that even after a crash its files can be told apart. */
 async function beginCommand(worktree: Worktree, source: "setup" | "command"): Promise<void> {
+  const last = lastEnds.get(worktree);
+  // While a step is open, its agent may have worked in between.
+  const follows = last !== undefined && performance.now() - last.at < AT_ONCE_MS && !readState(worktree).stepOpen;
   await endCommand(worktree);
   const leftovers = await leftoversIn(worktree);
   const before: [string, string][] = [];
-  for (const { path } of await changesIn(worktree)) {
+  for (const { path } of follows ? last.changes : await changesIn(worktree)) {
     before.push([path, leftovers.has(path) ? await checksumOf(worktree, path) : WORK]);
   }
   updateState(worktree, { command: { source, before } });
@@ -42,10 +56,11 @@ async function beginCommand(worktree: Worktree, source: "setup" | "command"): Pr
 /** In place of a checksum: the file has uncommitted work, and that stays work whatever a command does to it. */
 const WORK = "work";
 
-/** Notes what the command that was begun has left, if one was. What it staged, it meant to be committed. */
-export async function endCommand(worktree: Worktree): Promise<void> {
+/** Notes what the command that was begun has left, and gives all changes. What it staged, it meant to be committed. */
+export async function endCommand(worktree: Worktree): Promise<Change[] | undefined> {
+  lastEnds.delete(worktree);
   const { command, leftovers, stepOpen, ignored } = readState(worktree);
-  if (command === null) return;
+  if (command === null) return undefined;
   const before = new Map(command.before);
   const known = new Map(leftovers.map((leftover) => [leftover.path, leftover]));
   const isSetup = command.source === "setup";
@@ -74,6 +89,7 @@ export async function endCommand(worktree: Worktree): Promise<void> {
     ignored: isSetup ? { folders, at: Date.now() } : ignored,
     stepOpen: stepOpen || leftForAgent,
   });
+  return changes.filter(({ kind }) => kind !== "ignored" && kind !== "ignored_folder");
 }
 
 /** Whether a leftover is a tracked file that a check rewrote, such as a lock file. The agent may well mean it to change. */
@@ -86,6 +102,9 @@ async function fingerprintOf(worktree: Worktree, leftover: Omit<Leftover, "check
   const stats = isRegenerated(leftover) ? await lstat(join(worktree.cwd, leftover.path)).catch(() => {}) : undefined;
   return (await checksumOf(worktree, leftover.path)) + (stats?.isFile() ? ` ${stats.mtimeMs}` : "");
 }
+
+/** By their paths. */
+export type Leftovers = ReadonlyMap<string, Leftover>;
 
 /** The leftovers that nobody has changed since. A copy stays one whatever happens to it. */
 export async function leftoversIn(worktree: Worktree): Promise<Map<string, Leftover>> {
@@ -120,7 +139,7 @@ interface StageOptions {
  */
 export async function stageWork(
   context: GitContext,
-  leftovers: ReadonlyMap<string, Leftover>,
+  leftovers: Leftovers,
   { withDeletions = true, revert = { to: "HEAD", paths: [] } }: StageOptions = {},
 ): Promise<{ tree: string; changes: Change[] }> {
   let changes = await changesIn(context);

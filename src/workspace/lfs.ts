@@ -5,7 +5,7 @@ import type { CommandResult } from "../process/command.ts";
 import type { Env } from "../process/environment.ts";
 import { askGit, type GitContext, git, tryGit } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { commonDir } from "./git-objects.ts";
+import { commonDir, OWN_IDENTITY } from "./git-objects.ts";
 
 // Git LFS uploads from a pre-push hook and downloads during a checkout. Rostrum's git runs no hooks and checks out
 // without credentials, so it does both by itself.
@@ -63,11 +63,11 @@ export async function pushLfs(
   const result = await inScratchRepository(context, url, async (scratch, remote) => {
     // `git lfs push` takes no range of commits, so it is given one commit that has just these pointers.
     const tree = await git(scratch, ["mktree"], pointers.map(({ blob }) => `100644 blob ${blob}\t${blob}\n`).join(""));
-    const author = ["-c", "user.name=Rostrum", "-c", "user.email=rostrum@localhost"];
-    const commit = await git(scratch, [...author, "commit-tree", "--no-gpg-sign", "-m", branch, tree]);
+    const asRostrum = { ...scratch, gitConfig: OWN_IDENTITY };
+    const commit = await git(asRostrum, ["commit-tree", "--no-gpg-sign", "-m", branch, tree]);
     await git(scratch, ["update-ref", `refs/heads/${branch}`, commit]);
-    const settings = ["-c", "lfs.allowincompletepush=false", "-c", "lfs.locksverify=false"];
-    return tryGit(scratch, [...settings, "lfs", "push", remote, branch]);
+    const gitConfig = ["lfs.allowincompletepush=false", "lfs.locksverify=false"];
+    return tryGit({ ...scratch, gitConfig }, ["lfs", "push", remote, branch]);
   });
   if (result.failure === null) return;
   const remedy = `check that the server has LFS switched on, and that \`git lfs push origin ${branch}\` works`;

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { OperationError, WorkspaceError } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { type Base, localBase } from "./base.ts";
-import { recordSound } from "./commit-work.ts";
-import { checkoutOf, repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
+import { repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
 import { copyFiles } from "./copy-files.ts";
+import { recordSound } from "./follow-branch.ts";
 import { commitOf, updateRefs } from "./git-objects.ts";
 import { withoutCommitting } from "./leftover-files.ts";
 import { reserveBranch, reserveFolder } from "./owners.ts";
@@ -158,7 +158,7 @@ async function makeWorktree(
       `git made no worktree at ${workspace.path}; see what \`git worktree list\` says of it`,
     );
   await fillWorktree(worktree);
-  await setUpSubmodules(worktree, await checkoutOf(config), warn);
+  await setUpSubmodules(worktree);
   const leftovers: Leftover[] = [];
   for (const path of await copyFiles(config, workspace.path, warn)) {
     leftovers.push({ path, source: "copy", tracked: false, checksum: await checksumOf(worktree, path) });

@@ -145,9 +145,11 @@ async function isAtRest(worktree: Worktree): Promise<boolean> {
 
 /** What `after_create` and `workspace.copy` left comes again with a new workspace, unless somebody has edited it. */
 async function saveLeftovers(worktree: Worktree): Promise<void> {
+  const leftovers = await leftoversIn(worktree);
+  if (leftovers.size === 0) return;
   const changed = new Set((await changesIn(worktree)).map(({ path }) => path));
   const paths: string[] = [];
-  for (const { path, source, checksum } of (await leftoversIn(worktree)).values()) {
+  for (const { path, source, checksum } of leftovers.values()) {
     if (changed.has(path) && (source === "command" || checksum !== (await checksumOf(worktree, path))))
       paths.push(path);
   }

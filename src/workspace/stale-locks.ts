@@ -1,9 +1,10 @@
 // The lock files that a killed git leaves. Git itself never removes them.
-import { lstatSync, readdirSync, rmSync, type Stats } from "node:fs";
+import { readdirSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WorkspaceError } from "../model/error.ts";
 import { foldersOfGits } from "../process/process-list.ts";
+import { statOf } from "../process/safe-files.ts";
 
 const LONGEST_WAIT_MS = 10_000;
 const RECHECK_MS = 100;
@@ -38,14 +39,5 @@ async function clearLock(file: string, quietMs: number, isStale: (lock: Stats) =
       throw new WorkspaceError("git_locked", `a running git seems to hold the lock ${file}; ${remedy}`);
     }
     await sleep(RECHECK_MS);
-  }
-}
-
-export function statOf(file: string): Stats | undefined {
-  try {
-    return lstatSync(file);
-  } catch {
-    // Also when a file stands where one of its folders would.
-    return undefined;
   }
 }

@@ -3,14 +3,14 @@ import { WorkspaceError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
 import { askGit, git, gitFailure, tryGit } from "../process/git.ts";
 import { MERGED_BASE } from "./base.ts";
-import { beginStep, commitWork, repairCheckout } from "./commit-work.ts";
-import { checkoutOf } from "./config.ts";
-import { findConflicts, openConflicts, unmergedIn } from "./conflicts.ts";
-import { commitOf, deltaSince, isAncestor, pathsBetween, updateRefs } from "./git-objects.ts";
+import { beginStep, commitWork } from "./commit-work.ts";
+import { findConflicts, openConflicts } from "./conflicts.ts";
+import { commitOf, deltaSince, isAncestor, OWN_IDENTITY, pathsBetween, unmergedIn, updateRefs } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { isRegenerated, leftoversIn, saveFiles, withPaths } from "./leftover-files.ts";
 import { foldersOf } from "./paths.ts";
 import { abandonMerge, mergedCleanly, pendingMerge, settleMerge, treeOfFiles } from "./pending-merge.ts";
+import { repairCheckout } from "./repair-checkout.ts";
 import { changesIn } from "./status.ts";
 import { followSubmodules, setUpSubmodules } from "./submodules.ts";
 import type { Worktree } from "./worktree.ts";
@@ -24,8 +24,7 @@ const MERGE_CONFIG = [
   "merge.autoStash=false",
   "rerere.enabled=false",
   "lfs.skipdownloaderrors=true",
-  "user.name=Rostrum",
-  "user.email=rostrum@localhost",
+  ...OWN_IDENTITY,
 ];
 
 /** Merges `commit` without committing, unless that is done or under way. Gives the files that are still in conflict. */
@@ -52,7 +51,7 @@ export async function startMerge(worktree: Worktree, commit: string): Promise<re
 }
 
 async function merge(worktree: Worktree, commit: string): Promise<string[]> {
-  const { branch, config, cwd, warn } = worktree;
+  const { branch, cwd } = worktree;
   const from = await git(worktree, ["rev-parse", "HEAD"]);
   await clearLeftovers(worktree, from, commit);
   await updateRefs(worktree, "rostrum: merge the base", { ref: MERGED_BASE + branch, to: commit });
@@ -68,7 +67,7 @@ async function merge(worktree: Worktree, commit: string): Promise<string[]> {
     throw new WorkspaceError("merge_failed", `the base could not be merged in ${cwd}: ${result.stderr.trim()}`);
   }
   await followSubmodules(worktree, { since: from }, await changesIn(worktree));
-  await setUpSubmodules(worktree, await checkoutOf(config), warn);
+  await setUpSubmodules(worktree);
 
   const conflicts = await findConflicts(worktree, commit);
   const tree = await treeOfFiles(worktree);

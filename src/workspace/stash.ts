@@ -2,7 +2,8 @@
 import { git } from "../process/git.ts";
 import type { LogEntry } from "./git-decisions.ts";
 import { commitOf } from "./git-objects.ts";
-import { pathsTakenFromStash, reflogOf } from "./inspect.ts";
+import { pathsTakenFromStash } from "./inspect.ts";
+import { reflogOf } from "./reflogs.ts";
 import type { Worktree } from "./worktree.ts";
 import { readState, updateState } from "./worktree-state.ts";
 

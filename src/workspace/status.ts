@@ -6,8 +6,7 @@ import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate as nextTask } from "node:timers/promises";
 import { askGit, type GitContext, gitList, isCheckout, tryGit } from "../process/git.ts";
-import { atPath, readPlainFile } from "../process/safe-files.ts";
-import { statOf } from "./stale-locks.ts";
+import { atPath, readPlainFile, statOf } from "../process/safe-files.ts";
 import { submodulesOf } from "./submodules.ts";
 import { gitlinksOf, innerCheckout } from "./trust.ts";
 

@@ -43,8 +43,14 @@ export async function emptySubmodules(context: GitContext): Promise<string[]> {
   return empty;
 }
 
-/** Checks out each empty submodule of `context`, unless the user has left it empty in `source`, their own checkout. */
-export async function setUpSubmodules(context: GitContext, source: string, warn: Warn): Promise<void> {
+/** Checks out each empty submodule, unless the user has left it empty in their own checkout. */
+export async function setUpSubmodules(worktree: Worktree): Promise<void> {
+  if (existsSync(join(worktree.cwd, ".gitmodules")))
+    await setUpFrom(worktree, await checkoutOf(worktree.config), worktree.warn);
+}
+
+/** `source` is the user's own checkout of `context`. */
+async function setUpFrom(context: GitContext, source: string, warn: Warn): Promise<void> {
   const submodules = await submodulesOf(context);
   const known =
     submodules.length > 0 && isCheckout(source) ? await submodulesOf({ cwd: source, env: context.env }) : [];
@@ -66,7 +72,7 @@ export async function setUpSubmodules(context: GitContext, source: string, warn:
       );
     }
     const inner = innerCheckout(context, path);
-    if (inner) await setUpSubmodules(inner, copy, warn);
+    if (inner) await setUpFrom(inner, copy, warn);
   }
 }
 

@@ -1,11 +1,11 @@
 // Which repositories in a workspace Rostrum's git may use. With `sandbox`, only those that no sandboxed code has made.
-import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { digest } from "../model/fingerprint.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { askGit, type GitContext, git, gitList, isCheckout, isInRepository } from "../process/git.ts";
-import { atPath, readPlainFile } from "../process/safe-files.ts";
+import { atPath, readPlainFile, replaceFile, statOf } from "../process/safe-files.ts";
 import type { WorkspaceConfig } from "./config.ts";
 import { repositoryMark } from "./paths.ts";
 
@@ -34,8 +34,7 @@ export async function noteRepository(config: WorkspaceConfig, folder: Folder): P
     ? await Promise.all(["--absolute-git-dir", "--show-toplevel"].map((what) => askGit(context, ["rev-parse", what])))
     : [];
   mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(`${file}.new`, JSON.stringify(gitDir && workTree ? { gitDir, workTree } : null), { flush: true });
-  renameSync(`${file}.new`, file);
+  replaceFile(file, JSON.stringify(gitDir && workTree ? { gitDir, workTree } : null), { flush: true });
 }
 
 /** For git in a workspace that is no worktree; undefined if it has no repository that may be used. */
@@ -67,15 +66,28 @@ export function innerCheckout({ cwd: parent, env, guard }: GitContext, path: str
   return { cwd, env, guard: { ...guard, repository: { gitDir, workTree: cwd }, checkout } };
 }
 
-/** The commit of each submodule in the index, by its path. */
-export async function gitlinksOf(context: GitContext): Promise<Map<string, string>> {
-  const entries = await gitList(context, ["ls-files", "--stage", "-z"]);
-  return new Map(
-    entries.flatMap((entry): [string, string][] => {
-      const [, commit, path] = /^160000 (\w+) \d\t(.+)/s.exec(entry) ?? [];
-      return commit && path ? [[path, commit]] : [];
-    }),
-  );
+const MOST_INDEXES_KEPT = 1000;
+/** The last listing of each guarded index, with a text that changes whenever that file does. */
+const listedIndexes = new Map<string, { readonly stamp: string; readonly gitlinks: ReadonlyMap<string, string> }>();
+
+/**
+ * The commit of each submodule in the index, by its path. Under a guard every status needs this, and git can only list
+ * all the files. So there it is asked again only when the index, which no sandbox can write, has changed.
+ */
+export async function gitlinksOf(context: GitContext): Promise<ReadonlyMap<string, string>> {
+  const gitDir = context.index === undefined ? context.guard?.repository?.gitDir : undefined;
+  const stats = gitDir === undefined ? undefined : statOf(join(gitDir, "index"));
+  const key = `${gitDir}\0${context.cwd}`;
+  const stamp = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+  const known = listedIndexes.get(key);
+  if (known !== undefined && known.stamp === stamp) return known.gitlinks;
+
+  const listing = await git(context, ["ls-files", "--stage", "-z"]);
+  const entries = listing.matchAll(/(?:^|\0)160000 (\w+) \d\t([^\0]+)/g);
+  const gitlinks = new Map([...entries].map(([, commit = "", path = ""]) => [path, commit]));
+  if (listedIndexes.size >= MOST_INDEXES_KEPT) listedIndexes.clear();
+  if (stamp !== undefined) listedIndexes.set(key, { stamp, gitlinks });
+  return gitlinks;
 }
 
 /**
@@ -84,9 +96,11 @@ export async function gitlinksOf(context: GitContext): Promise<Map<string, strin
  */
 export async function stageGitlinks(context: GitContext, skipped: readonly string[] = []): Promise<string[]> {
   if (!context.guard) return [];
+  const gitlinks = await gitlinksOf(context);
+  if (gitlinks.size === 0) return [];
   const staged: string[] = [];
   const sparse = new Set(await gitList(context, ["ls-files", "-t", "-z"]));
-  for (const [path, commit] of await gitlinksOf(context)) {
+  for (const [path, commit] of gitlinks) {
     const isFolder = atPath(context.cwd, path, (name) => lstatSync(name, { throwIfNoEntry: false })?.isDirectory());
     if (skipped.includes(path) || sparse.has(`S ${path}`)) staged.push(path);
     else if (isFolder) {

@@ -1,12 +1,13 @@
 // A worktree can go while its branch has commits of the agent's that were refused or never checked. Only that worktree's
 // reflog and state tell of them, so without this the next worktree would take the branch for sound.
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import type { WorkspaceRef } from "../model/record.ts";
 import { listed } from "../model/text.ts";
 import type { GitContext } from "../process/git.ts";
+import { replaceFile } from "../process/safe-files.ts";
 import { repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
 import { type History, readHistory } from "./git-decisions.ts";
 import {
@@ -21,7 +22,8 @@ import {
   treeOf,
   updateRefs,
 } from "./git-objects.ts";
-import { droppedTips, pathsCommittedHere, reflogOf } from "./inspect.ts";
+import { droppedTips, pathsCommittedHere } from "./inspect.ts";
+import { reflogsOf } from "./reflogs.ts";
 import { recordStash } from "./stash.ts";
 import { checkedOutAt, gitDirOf, type Worktree } from "./worktree.ts";
 import { inheritedSchema, leftoverSchema, readState, updateState } from "./worktree-state.ts";
@@ -51,11 +53,8 @@ export async function releaseBranch(
   if (found === null || sound === null || (sound.commit === found && inherited === null))
     return rmSync(file, { force: true });
 
-  const [headLog, branchLog] = await Promise.all([
-    reflogOf(context, `worktrees/${basename(gitDir)}/HEAD`),
-    reflogOf(context, `refs/heads/${branch}`),
-  ]);
-  const history = readHistory({ headLog, branchLog, tip: found }, sound, inherited);
+  const reflogs = await reflogsOf(context, branch, `worktrees/${basename(gitDir)}/HEAD`);
+  const history = readHistory({ ...reflogs, tip: found }, sound, inherited);
   // A rewrite between steps, or after the run, is a person's.
   const byAgent = stepOpen && (tipAtRest === null || (await isAncestor(context, tipAtRest, found)));
   const dropped = byAgent ? await droppedTips(context, found, history) : [];
@@ -71,8 +70,7 @@ export async function releaseBranch(
     leftovers: leftovers.filter((leftover) => committed.has(leftover.path)),
   };
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  writeFileSync(`${file}.new`, JSON.stringify(note), { flush: true });
-  renameSync(`${file}.new`, file);
+  replaceFile(file, JSON.stringify(note), { flush: true });
 }
 
 /** Has a new worktree go on with the step that the last one left open, so that its commits are checked like any others. */

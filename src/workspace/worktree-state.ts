@@ -1,8 +1,11 @@
 // What Rostrum must remember about a worktree, since git cannot say. It is a file in the worktree's git folder.
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { replaceFile } from "../process/safe-files.ts";
 import type { Worktree } from "./worktree.ts";
+
+const STATE_FILE = "rostrum.json";
 
 /** `setup` is `after_create`, whose files come again with each new workspace. */
 const sourceSchema = z.enum(["copy", "setup", "command"]);
@@ -67,13 +70,11 @@ export type Conflict = z.infer<typeof conflictSchema>;
 export type Leftover = z.infer<typeof leftoverSchema>;
 
 export function readState({ gitDir }: Pick<Worktree, "gitDir">): WorktreeState {
-  const file = join(gitDir, "rostrum.json");
+  const file = join(gitDir, STATE_FILE);
   // A power cut can leave the file empty.
   return stateSchema.parse(JSON.parse((existsSync(file) && readFileSync(file, "utf8")) || "{}"));
 }
 
 export function updateState(worktree: Worktree, change: Partial<WorktreeState>): void {
-  const file = join(worktree.gitDir, "rostrum.json");
-  writeFileSync(`${file}.new`, JSON.stringify({ ...readState(worktree), ...change }));
-  renameSync(`${file}.new`, file);
+  replaceFile(join(worktree.gitDir, STATE_FILE), JSON.stringify({ ...readState(worktree), ...change }));
 }

@@ -52,10 +52,12 @@ export function withWorktreeLock<T>(config: WorkspaceConfig, work: () => Promise
 
 /** Adds a worktree for a branch that exists. Its files are left to `fillWorktree`, which need not wait its turn. */
 export async function addWorktree(config: WorkspaceConfig, path: string, branch: string): Promise<void> {
-  await requireNotCheckedOut(config, branch, path);
-  await withWorktreeLock(config, () =>
-    git(repositoryOf(config), ["worktree", "add", "--quiet", "--no-checkout", path, branch]),
-  );
+  const add = ["worktree", "add", "--quiet", "--no-checkout", path, branch];
+  await withWorktreeLock(config, () => git(repositoryOf(config), add)).catch(async (error: unknown) => {
+    // Git refuses a branch that is checked out elsewhere, but does not say what to do about it.
+    await requireNotCheckedOut(config, branch, path);
+    throw error;
+  });
 }
 
 export async function fillWorktree(worktree: Worktree): Promise<void> {
@@ -89,10 +91,9 @@ export async function findWorktree(
   if (gitDir === undefined || worktreeOf(gitDir) !== path) return undefined;
   if (named !== gitDir && named !== realpathSync.native(gitDir)) return undefined;
   const common = realpathSync.native(await commonDir(repositoryOf(config)));
-  const isOurs = realpathSync.native(dirname(dirname(gitDir))) === common;
-  return isOurs
-    ? { ...worktreeContext(config, path, realpathSync.native(gitDir)), config, workspace, branch, gitDir, warn }
-    : undefined;
+  if (realpathSync.native(dirname(dirname(gitDir))) !== common) return undefined;
+  const context = worktreeContext(config, path, realpathSync.native(gitDir));
+  return { ...context, commonDir: common, config, workspace, branch, gitDir, warn };
 }
 
 /** The same, after repairing the links between the two, which break when the repository is moved or `.git` is deleted. */
@@ -136,25 +137,32 @@ export async function checkedOutAt(
   branch: string,
   own: string | null,
 ): Promise<string | undefined> {
-  return (await checkoutsWith(config, `refs/heads/${branch}`)).find((path) => path !== own);
+  return (await checkoutsWith(config, `refs/heads/${branch}`)).paths.find((path) => path !== own);
 }
 
-/** The folders of all checkouts that are on a branch. */
-export async function checkoutsWith(config: WorkspaceConfig, ref: string): Promise<string[]> {
+/** The folders of all checkouts that are on a branch. Its tip is null if there are none, or it has been deleted. */
+export async function checkoutsWith(
+  config: WorkspaceConfig,
+  ref: string,
+): Promise<{ paths: string[]; tip: string | null }> {
   const list = await withWorktreeLock(config, () => git(repositoryOf(config), ["worktree", "list", "--porcelain"]));
-  return list
-    .split("\n\n")
-    .filter((entry) => entry.split("\n").includes(`branch ${ref}`))
-    .map((entry) => entry.slice("worktree ".length, entry.indexOf("\n")));
+  const entries = list.split("\n\n").filter((entry) => entry.split("\n").includes(`branch ${ref}`));
+  return {
+    paths: entries.map((entry) => entry.slice("worktree ".length, entry.indexOf("\n"))),
+    tip: /^HEAD (?!0+$)(\w+)$/m.exec(entries[0] ?? "")?.[1] ?? null,
+  };
 }
 
 export async function requireNotCheckedOut(config: WorkspaceConfig, branch: string, own: string): Promise<void> {
   const path = await checkedOutAt(config, branch, own);
-  if (path === undefined) return;
+  if (path !== undefined) throw checkedOutError(branch, path);
+}
+
+export function checkedOutError(branch: string, path: string): WorkspaceError {
   const remedy = existsSync(path)
     ? "run `git switch --detach` there, or switch to another branch"
     : "run `git worktree prune`";
-  throw new WorkspaceError("branch_checked_out", `${branch} is checked out in ${path}; ${remedy}`);
+  return new WorkspaceError("branch_checked_out", `${branch} is checked out in ${path}; ${remedy}`);
 }
 
 export function gitDirsIn(common: string): string[] {
