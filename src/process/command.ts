@@ -1,6 +1,8 @@
+import { delimiter } from "node:path";
 import { MAX_TIMER_MS } from "../model/limits.ts";
 import { capture, describeExit, type Launch, startChild, withTimeout } from "./child.ts";
 import { whenDescriptorsAllow } from "./descriptors.ts";
+import type { Env } from "./environment.ts";
 
 /** Runs that each hold some descriptors and wait for more could wait for ever, so in the end one must give up. */
 const DESCRIPTOR_WAIT_MS = 60_000;
@@ -66,4 +68,11 @@ export async function runCommand(launch: Launch, options: CommandOptions = {}): 
     durationMs: Math.round(performance.now() - began),
     failure,
   };
+}
+
+/** The system's folders come first, since `PATH` may name one that an agent can write. */
+export function runSystemProgram(program: string, args: readonly string[], env: Env): Promise<CommandResult> {
+  const PATH = ["/usr/bin", "/bin", env.PATH ?? []].flat().join(delimiter);
+  const launch = { program, args, cwd: "/", env: { ...env, PATH }, essential: true };
+  return runCommand(launch, { edgeBytes: Number.POSITIVE_INFINITY });
 }

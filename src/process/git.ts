@@ -5,6 +5,7 @@ import { MINUTE_MS } from "../model/time.ts";
 import { type CommandResult, runCommand } from "./command.ts";
 import type { Env } from "./environment.ts";
 import { DRIVER_SETTINGS, type GitGuard, guardedEnv, runWithoutLinks, WITHOUT_FILES } from "./git-guard.ts";
+import { unlessHeldByPipe } from "./git-pipes.ts";
 
 export interface GitContext {
   readonly cwd: string;
@@ -63,13 +64,19 @@ export async function tryGit(context: GitContext, args: readonly string[], stdin
     GIT_HTTP_LOW_SPEED_LIMIT: "1",
     GIT_HTTP_LOW_SPEED_TIME: "60",
   };
-  const { cwd, guard, signal } = context;
-  const usesFiles = guard !== undefined && !WITHOUT_FILES.has(args[0]);
+  const { cwd, guard } = context;
+  const usesFiles = !WITHOUT_FILES.has(args[0]);
   const env = guard ? guardedEnv(usual, guard, usesFiles ? await driversOf(context) : "") : usual;
   const config = [...CONFIG, ...(context.gitConfig ?? [])].flatMap((setting) => ["-c", setting]);
   const launch = { program: "git", args: [...config, ...args], cwd, env, essential: true };
-  const options = { stdin, signal, timeoutMs: TIMEOUT_MS, edgeBytes: OUTPUT_EDGE_BYTES };
-  return usesFiles && guard.workspace ? runWithoutLinks(launch, guard.workspace, options) : runCommand(launch, options);
+  const run = (signal: AbortSignal | undefined): Promise<CommandResult> => {
+    const options = { stdin, signal, timeoutMs: TIMEOUT_MS, edgeBytes: OUTPUT_EDGE_BYTES };
+    return usesFiles && guard?.workspace
+      ? runWithoutLinks(launch, guard.workspace, options)
+      : runCommand(launch, options);
+  };
+  // `ls-files` reads no file but those that say what to ignore.
+  return usesFiles || args[0] === "ls-files" ? unlessHeldByPipe(launch, context.signal, run) : run(context.signal);
 }
 
 /** No sandbox can write the settings, so commands that follow each other closely share one reading of them. */

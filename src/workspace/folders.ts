@@ -1,8 +1,8 @@
 // Work on a whole tree of files. The system's programs take a large one, since in Node each file costs the daemon's own thread.
 import { lstatSync, opendirSync } from "node:fs";
 import { chmod, readdir, rm } from "node:fs/promises";
-import { basename, delimiter, dirname, join } from "node:path";
-import { type CommandResult, runCommand } from "../process/command.ts";
+import { basename, dirname, join } from "node:path";
+import { runSystemProgram } from "../process/command.ts";
 import type { Env } from "../process/environment.ts";
 import { isCheckout } from "../process/git.ts";
 import { statOf } from "../process/safe-files.ts";
@@ -71,11 +71,4 @@ async function makeWritable(dir: string): Promise<void> {
   for (const entry of await readdir(dir, { withFileTypes: true }).catch(() => [])) {
     if (entry.isDirectory()) await makeWritable(join(dir, entry.name));
   }
-}
-
-/** The system's folders come first, since `PATH` may name one that an agent can write. */
-function runSystemProgram(program: string, args: readonly string[], env: Env): Promise<CommandResult> {
-  const PATH = ["/usr/bin", "/bin", env.PATH ?? []].flat().join(delimiter);
-  const launch = { program, args, cwd: "/", env: { ...env, PATH }, essential: true };
-  return runCommand(launch, { edgeBytes: Number.POSITIVE_INFINITY });
 }

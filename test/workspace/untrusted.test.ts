@@ -62,6 +62,21 @@ function setUp(mode, before = ":", settings = {}) {
   return { config, sh, open, warn, warnings, elsewhere, ran: () => existsSync(marker) };
 }
 
+test.each([
+  [".gitignore", { inSetup: false }],
+  ["lib/.gitattributes", undefined],
+])("a named pipe at %s is named, and git does not wait on it", async (path, sandbox) => {
+  const workspace = await setUp("worktree", ":", { sandbox }).open();
+  workspace.leave(`mkdir lib; echo work > lib/work.txt; mkfifo ${path}`);
+  await expect(workspace.commit("Work\n")).rejects.toMatchObject({
+    code: "unsound_workspace",
+    message: expect.stringContaining(`${join(workspace.ref.path, path)} is a named pipe`),
+  });
+  workspace.leave(`rm ${path}`);
+  await workspace.commit("Work\n");
+  expect(workspace.leave("git show HEAD:lib/work.txt")).toBe("work");
+});
+
 describe("a repository that sandboxed code made or rewired is never used", () => {
   test("in place of a worktree's own", async () => {
     const { open, ran } = setUp("worktree");
