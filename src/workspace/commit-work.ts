@@ -124,6 +124,11 @@ async function tryCommit(worktree: Worktree, message: string): Promise<CommitRes
   let { tip } = settled;
   const reflogs = await reflogsOf(worktree, branch);
   const history = await inspectHistory(worktree, tip, reflogs);
+  const differences = [settled.changes, history.madeHere, history.outsideMoves].flat().length + settled.leftovers.size;
+  if (differences === 0 && history.since === tip && !merge && !readState(worktree).stepOpen) {
+    await recordSound(worktree, tip, reflogs);
+    return { commit: null };
+  }
   await followSubmodules(worktree, history, settled.changes);
   const committedHere = await pathsCommittedHere(worktree, tip, history);
   const leftovers = await withoutAdopted(worktree, settled.leftovers, committedHere);

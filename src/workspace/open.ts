@@ -147,7 +147,8 @@ async function makeWorktree(
   const workspace = { ...planned, ...(branch && base ? { branch, base } : await planBranch(config, options)) };
   claim(workspace);
   const ref = `refs/heads/${workspace.branch}`;
-  const tip = await commitOf(repository, ref);
+  // A name that has just been planned is one that no branch has.
+  const tip = branch && base ? await commitOf(repository, ref) : null;
   if (tip === null) await updateRefs(repository, "rostrum: create", { ref, from: null, to: workspace.base });
   await addWorktree(config, workspace.path, workspace.branch);
 

@@ -76,5 +76,7 @@ export function readState({ gitDir }: Pick<Worktree, "gitDir">): WorktreeState {
 }
 
 export function updateState(worktree: Worktree, change: Partial<WorktreeState>): void {
-  replaceFile(join(worktree.gitDir, STATE_FILE), JSON.stringify({ ...readState(worktree), ...change }));
+  const state = readState(worktree);
+  const text = JSON.stringify({ ...state, ...change });
+  if (text !== JSON.stringify(state)) replaceFile(join(worktree.gitDir, STATE_FILE), text);
 }
