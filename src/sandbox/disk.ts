@@ -25,7 +25,17 @@ export function readDisk(): Disk {
       return known.get(path);
     },
     names: (folder) => list(folder).map(({ name }) => name),
-    links: (folder) => list(folder).flatMap((each) => (each.isSymbolicLink() ? each.name : [])),
+    links(folder) {
+      const names = list(folder).flatMap((each) => (each.isSymbolicLink() ? each.name : []));
+      // The listing has told what they are, which saves a question about each.
+      for (const path of names.map((name) => `${folder}/${name}`))
+        if (!known.has(path))
+          known.set(
+            path,
+            orMissing(() => linkAt(path)),
+          );
+      return names;
+    },
   };
 }
 
@@ -33,10 +43,14 @@ function entryAt(path: string): Entry | undefined {
   return orMissing((): Entry | undefined => {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     if (stats === undefined) return undefined;
-    if (stats.isSymbolicLink()) return { kind: "link", target: readlinkSync(path) };
+    if (stats.isSymbolicLink()) return linkAt(path);
     if (stats.isFile()) return { kind: stats.mode & 0o111 ? "program" : "file" };
     return { kind: stats.isDirectory() ? "folder" : "other" };
   });
+}
+
+function linkAt(path: string): Entry {
+  return { kind: "link", target: readlinkSync(path) };
 }
 
 export function orMissing<T>(read: () => T): T | undefined {

@@ -97,8 +97,13 @@ class Search {
     this.#searched.add(real);
     if (this.#has(real, "host/fxr")) this.#parts(real);
     else this.show(basename(real) === ".bin" && basename(dirname(real)) === "node_modules" ? dirname(real) : real);
-    if (isProgramFolder(real) && !this.#isSystem(real)) this.#parts(dirname(real));
-    for (const name of this.#disk.links(real)) this.program(`${real}/${name}`);
+    const isSystem = this.#isSystem(real);
+    if (isProgramFolder(real) && !isSystem) this.#parts(dirname(real));
+    for (const name of this.#disk.links(real)) {
+      const link = this.#disk.entry(`${real}/${name}`);
+      // Most links in /usr/bin name a neighbour, which is shown already, or is a link that gets its own turn.
+      if (!isSystem || link?.kind !== "link" || link.target.includes("/")) this.program(`${real}/${name}`);
+    }
   }
 
   prefix(folder: string): void {
@@ -110,7 +115,6 @@ class Search {
 
   program(path: string): void {
     const route = follow(this.#disk, path);
-    // Most of the hundreds of links in /usr/bin never leave the system's folders.
     const isShownAnyway = this.#isSystem(route.real) && route.links.every((link) => this.#isSystem(link.path));
     const real = route.kind === "program" && !isShownAnyway ? this.#reach(path) : undefined;
     if (real === undefined || this.#isSystem(real)) return;
