@@ -5,7 +5,6 @@ import type { HookInvocation } from "../hooks/run-hooks.ts";
 import type { Emit } from "../model/event.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { type Env, type ExecContext, withoutSecrets } from "../process/environment.ts";
-import { inTempFolder } from "../process/temp-folder.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Place } from "../sandbox/view.ts";
 import type { Workflow } from "../workflow/workflow.ts";
@@ -59,6 +58,11 @@ export class Confinement {
       beforeClose: (work) => this.#beforeClose.push(work),
     });
     return { agent: admitted.agent, context: withVariables(admitted.context) };
+  }
+
+  /** Starts the sandbox, if the workflow has one, and rejects unless it can run a command. */
+  async check(): Promise<void> {
+    await (await this.#started())?.check();
   }
 
   /** Ends the sandbox, and every process in it. */
@@ -123,11 +127,10 @@ export function sandboxForHooks({
 
 /** Really starts the workflow's sandbox, if it has one, and rejects with the cause and the remedy if that fails. */
 export async function trySandbox(workflow: Workflow, host: Host): Promise<void> {
-  if (workflow.sandbox === null) return;
   await withConfinement(
     workflow,
     host,
     () => {},
-    (confinement) => inTempFolder((cwd) => confinement.forCommand({ cwd, workspace: null, readOnly: false })),
+    (confinement) => confinement.check(),
   );
 }

@@ -28,6 +28,7 @@ export async function admitAgent(
   written: AgentSettings,
   { sandbox, config, place, outside, beforeClose }: Admission,
 ): Promise<{ agent: AgentSettings; context: ExecContext }> {
+  await sandbox.check();
   const own = resolvedEnv(written, outside);
   const home = homeOf(config);
   const { agent, env, urls, folders, shown } = describeNeeds(

@@ -2,6 +2,7 @@
 import { mkdirSync, mkdtempSync, readdirSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
+import type { Launch } from "../process/child.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
 import { type Address, type Namespaces, openNamespaces, sandboxError } from "../process/namespaces.ts";
 import { identityOf } from "../process/process-list.ts";
@@ -52,6 +53,7 @@ export class Sandbox {
   readonly #forwarded = new Set<string>();
   #mounts: readonly Mount[] = [];
   #port = 0;
+  #checked: Promise<void> | undefined;
 
   private constructor({ settings, config, onRefusal }: SandboxOptions, namespaces: Namespaces, runDir: string) {
     const refused = new Set<string>();
@@ -73,11 +75,23 @@ export class Sandbox {
       throw error;
     });
     const sandbox = new Sandbox(options, namespaces, runDir);
-    const [listening, viewing] = [sandbox.#listen(), sandbox.#tryView()];
-    const failed = (await Promise.allSettled([listening, viewing])).find((each) => each.status === "rejected");
+    const parts = await Promise.allSettled([sandbox.#listen(), sandbox.#gatherMounts()]);
+    const failed = parts.find((each) => each.status === "rejected");
     if (failed === undefined) return sandbox;
     await sandbox.close();
     throw failed.reason;
+  }
+
+  /**
+   * Runs a command that does nothing, once, and rejects with the cause if that fails. A failure of bubblewrap must never
+   * be taken for one of the work, so this comes before any agent, and after any command that fails.
+   */
+  check(): Promise<void> {
+    const cwd = join(this.#sources.runDir, "empty");
+    this.#checked ??= this.#viewOf({ cwd, workspace: null, readOnly: false }, []).then((options) =>
+      this.#namespaces.check(cwd, options()),
+    );
+    return this.#checked;
   }
 
   /** The context in which a command runs inside. `env` is filtered down to the sandbox's list. */
@@ -91,7 +105,7 @@ export class Sandbox {
       env: sandboxEnv({ ...env, HOME: homeOf(config) }, `http://${login}${LOOPBACK}:${this.#port}`),
       hidden: [],
       sandbox: {
-        enter: (launch) => this.#namespaces.enter(launch, options()),
+        enter: (launch) => this.#enter(launch, options()),
         sharedDir: join(runDir, "shared"),
         listen: async () =>
           (await this.#namespaces.listen([{ host: LOOPBACK, port: 0 }]))[0] ??
@@ -116,6 +130,11 @@ export class Sandbox {
     await this.#namespaces.close();
     // What cannot be deleted must not fail the run. A later Rostrum tries again.
     await deleteFolder(this.#sources.runDir, this.#sources.config.env).catch(() => {});
+  }
+
+  #enter(launch: Launch, options: readonly string[]): Launch {
+    const entered = this.#namespaces.enter(launch, options);
+    return { ...entered, checkFailure: (stderr) => this.check().then(() => entered.checkFailure?.(stderr)) };
   }
 
   /** The result gives bubblewrap's options. It is called just before each command, since it prepares the mount points. */
@@ -173,18 +192,15 @@ export class Sandbox {
     }
   }
 
-  /** Runs a command that does nothing, so that a failure of bubblewrap is never taken for one of the work. */
-  async #tryView(): Promise<void> {
+  async #gatherMounts(): Promise<void> {
     const { runDir } = this.#sources;
-    const [temp, shared, cwd] = [join(runDir, "tmp"), join(runDir, "shared"), join(runDir, "empty")];
-    for (const dir of [temp, shared, cwd]) mkdirSync(dir);
+    const [temp, shared] = [join(runDir, "tmp"), join(runDir, "shared")];
+    for (const dir of [temp, shared, join(runDir, "empty")]) mkdirSync(dir);
     this.#mounts = [
       { kind: "write", path: "/tmp", from: temp },
       ...(await commonMounts(this.#sources)),
       { kind: "read", path: shared },
     ];
-    const options = await this.#viewOf({ cwd, workspace: null, readOnly: false }, []);
-    await this.#namespaces.check(cwd, options());
   }
 }
 

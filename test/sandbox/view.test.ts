@@ -220,3 +220,11 @@ test("finds what only its owner may read", () => {
   for (const [name, mode] of Object.entries(modes)) chmodSync(join(dir, name), mode);
   expect(closedToOthers(dir).sort()).toEqual([join(dir, "private"), join(dir, "sub/key")]);
 });
+
+sandboxTest("a sandbox that can run nothing says so, whatever its first command printed", async () => {
+  const where = project({ "a.txt": "a" });
+  const bin = scratch({ bwrap: '#!/bin/sh\ncase "$*" in *--chdir*) exit 3;; esac\nexec /usr/bin/bwrap "$@"\n' });
+  chmodSync(join(bin, "bwrap"), 0o755);
+  const run = await sandboxOf(where, { env: { PATH: `${bin}:${where.env.PATH}` } });
+  await expect(run("true")).rejects.toThrow(/cannot start.*does nothing exited with code 3/);
+});
