@@ -13,12 +13,14 @@ export function createProgram(): Command {
     .version(manifest.version)
     .enablePositionalOptions()
     .exitOverride();
-  addSetupCommands(program);
-  addWorkflowCommands(program);
+  addSetupCommands(program.commandsGroup("Set up:"));
+  addRunCommands(program.commandsGroup("Work issues:"));
   addIssueCommands(program.command("issue").description("keep issues in the local tracker"));
+  addReadingCommands(program.commandsGroup("See what happens:"));
+  addSteeringCommands(program.commandsGroup("Steer:"));
+  addWorkflowCommands(program.commandsGroup("Write a workflow:"));
   addHookCommands(program.command("hooks").description("see and try hooks"));
-  addSteeringCommands(program);
-  addWorkerCommand(program);
+  program.commandsGroup("Help:").helpCommand(true);
   addCommonOptions(program);
   return program;
 }
@@ -31,14 +33,15 @@ function addCommonOptions(command: Command): void {
   for (const sub of command.commands) addCommonOptions(sub);
 }
 
-function addWorkflowCommands(program: Command): void {
-  const withVars = (name: string, description: string, isDefault = false): Command =>
-    program
-      .command(name, { isDefault })
-      .description(description)
-      .option("--var <name=value>", "set a variable; the value is read as a YAML scalar", collect);
+function withVars(program: Command, usage: string, description: string, isDefault = false): Command {
+  return program
+    .command(usage, { isDefault })
+    .description(description)
+    .option("--var <name=value>", "set a variable; the value is read as a YAML scalar", collect);
+}
 
-  withVars("check [file]", "report every problem in the workflow, running nothing")
+function addWorkflowCommands(program: Command): void {
+  withVars(program, "check [file]", "report every problem in the workflow, running nothing")
     .option("--strict", "fail on warnings too")
     .action(
       withExitCode(async (it, [file]) =>
@@ -46,7 +49,7 @@ function addWorkflowCommands(program: Command): void {
       ),
     );
 
-  withVars("preview [file]", "show the prompt that an agent would get")
+  withVars(program, "preview [file]", "show the prompt that an agent would get")
     .option("--issue <id>", "for this issue, not a sample")
     .option("--step <name>", "for this step, not the first")
     .option("--attempt <number>", "for this attempt, counted from 1", wholeNumber(1))
@@ -56,7 +59,7 @@ function addWorkflowCommands(program: Command): void {
       ),
     );
 
-  withVars("test [file]", "play the cases of the workflow's test file, running nothing")
+  withVars(program, "test [file]", "play the cases of the workflow's test file, running nothing")
     .option("--coverage", "also list the steps, conditions and ways back that no case reaches")
     .option("--from <issue>", "print a case made from this issue's real runs")
     .action(
@@ -68,15 +71,21 @@ function addWorkflowCommands(program: Command): void {
       }),
     );
 
-  withVars("replay [issues...]", "show what the workflow would now do differently for issues that have run")
+  withVars(program, "replay [issues...]", "show what the workflow would now do differently for issues that have run")
     .option("--with <file>", "try this workflow in its place")
     .action(withExitCode(async (it, ids) => (await import("./commands/replay.ts")).replay(ids, it.optsWithGlobals())));
 
-  withVars("lsp", "serve an editor with problems, fixes, completion and definitions, on stdio")
+  withVars(program, "lsp", "serve an editor with problems, fixes, completion and definitions, on stdio")
     .option("--stdio", "changes nothing; some editors pass it")
     .action(withExitCode(async (it) => (await import("./commands/lsp.ts")).lsp(it.optsWithGlobals())));
+}
 
-  withVars("run [file] [issues...]", "work these issues, or all that are ready, or a standalone file; then exit")
+function addRunCommands(program: Command): void {
+  withVars(
+    program,
+    "run [file] [issues...]",
+    "work these issues, or all that are ready, or a standalone file; then exit",
+  )
     .option("--dry-run", "show what would run, and start nothing")
     .action(
       withExitCode(async (it, args) => {
@@ -86,7 +95,7 @@ function addWorkflowCommands(program: Command): void {
       }),
     );
 
-  withVars("serve [file]", "work issues as they come, until stopped (the default command)", true)
+  withVars(program, "serve [file]", "work issues as they come, until stopped (the default command)", true)
     .option("--port <number>", "serve the dashboard and the API; 0 takes a free port", wholeNumber(0, 65_535))
     .option("--logs-root <dir>", "also write the log to rostrum.log in this folder")
     .addOption(new Option("--i-understand-that-this-will-be-running-without-the-usual-guardrails").hideHelp())
@@ -105,6 +114,13 @@ function addWorkflowCommands(program: Command): void {
         return (await import("./commands/serve.ts")).serve(withFile(it.optsWithGlobals(), file));
       }),
     );
+
+  program
+    .command("worker")
+    .description("join the workflow's cluster, and run its agents on this machine")
+    .option("--slots <number>", "how many issues to work at once", wholeNumber(1), 4)
+    .option("--var <name=value>", "a variable that the workflow needs to load; runs get the coordinator's", collect)
+    .action(withExitCode(async (it) => (await import("./commands/worker.ts")).worker(it.optsWithGlobals())));
 }
 
 function addIssueCommands(parent: Command): void {
@@ -170,10 +186,8 @@ function addHookCommands(parent: Command): void {
     .action(withExitCode(async (it, [event = ""]) => (await hooks()).run(event, it.optsWithGlobals())));
 }
 
-function addSteeringCommands(program: Command): void {
+function addReadingCommands(program: Command): void {
   const add = (usage: string, description: string): Command => program.command(usage).description(description);
-  const steer = async (it: Command, id: string | undefined, steering: Steering): Promise<ExitCode> =>
-    (await import("./commands/steer.ts")).steerIssue(id, steering, it.optsWithGlobals());
 
   add("status [issue]", "show where the issues stand").action(
     withExitCode(async (it, [id]) => (await import("./commands/status.ts")).status(id, it.optsWithGlobals())),
@@ -191,6 +205,13 @@ function addSteeringCommands(program: Command): void {
   add("explain [issue]", "say why an issue is or is not running").action(
     withExitCode(async (it, [id]) => (await import("./commands/explain.ts")).explain(id, it.optsWithGlobals())),
   );
+}
+
+function addSteeringCommands(program: Command): void {
+  const add = (usage: string, description: string): Command => program.command(usage).description(description);
+  const steer = async (it: Command, id: string | undefined, steering: Steering): Promise<ExitCode> =>
+    (await import("./commands/steer.ts")).steerIssue(id, steering, it.optsWithGlobals());
+
   add("retry [issues...]", "work issues again now")
     .option("--all", "every parked issue that is still open")
     .action(withExitCode(async (it, ids) => (await import("./commands/retry.ts")).retry(ids, it.optsWithGlobals())));
@@ -262,13 +283,4 @@ function addSetupCommands(program: Command): void {
     .description("test the agents, secrets, tracker, git and folders, with no model call")
     .option("--var <name=value>", "set a variable that the workflow needs", collect)
     .action(withExitCode(async (it) => (await import("./commands/doctor.ts")).doctor(it.optsWithGlobals())));
-}
-
-function addWorkerCommand(program: Command): void {
-  program
-    .command("worker")
-    .description("join the workflow's cluster, and run its agents on this machine")
-    .option("--slots <number>", "how many issues to work at once", wholeNumber(1), 4)
-    .option("--var <name=value>", "a variable that the workflow needs to load; runs get the coordinator's", collect)
-    .action(withExitCode(async (it) => (await import("./commands/worker.ts")).worker(it.optsWithGlobals())));
 }

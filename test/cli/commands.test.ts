@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { fakeAgents } from "../support/fake-agents.ts";
+import { startModelServer } from "../support/model-server.ts";
 import { counted, markdown, oneIssue, project, runFirst, script, verdict } from "../support/project.ts";
 
 describe("a mistake gives one clear message, and no stack trace", () => {
@@ -188,4 +190,20 @@ test("hooks are listed with their origins, and can be tried away from the checko
   expect(await hooksCommand("run", "before_run")).toMatchObject({ code: 1, stdout: expect.stringContaining("code 4") });
   expect(await hooksCommand("run", "create_review")).toMatchObject({ code: 1, stdout: "reject: Vague\n" });
   expect(where.git("status", "--short")).toBe("");
+});
+
+test("`run` names the commands that answer finished work, until it is merged", async () => {
+  const where = await oneIssue("echo fixed > fixed.txt", { landing: { merge: "manual" } });
+  expect((await where.rostrum("run")).stdout).toContain("`rostrum accept R-1` or `rostrum reject R-1 --notes …`");
+  await where.rostrum("accept", "R-1");
+  expect((await where.rostrum("run", "R-1")).stdout).not.toContain("rostrum accept");
+});
+
+test("`run` gives the cost that `status` does, and says so when a part is unknown", async () => {
+  const { claude, codex } = fakeAgents(await startModelServer()).tables;
+  const steps = { fix: { prompt: "Fix it" }, polish: { prompt: "Polish it", agent: "unpriced" } };
+  const where = await oneIssue("", { agents: { worker: claude, unpriced: codex }, steps });
+  const [, cost] = /\((at least \$[\d.]+)\)/.exec((await where.rostrum("run")).stdout) ?? [];
+  expect(cost).toMatch(/[1-9]/);
+  expect((await where.rostrum("status")).stdout).toContain(cost);
 });

@@ -53,11 +53,14 @@ export async function init(options: Options & Partial<Choices> & { readonly yes?
   const written = [...files.keys()].reverse();
   const notes = notesOn(choices, found);
   const sandbox = { on: found.sandbox.failure === null, hosts: found.sandbox.hosts, reason: found.sandbox.failure };
+  const rostrum =
+    path === findFile(process.cwd(), WORKFLOW_FILE_NAMES) ? "rostrum" : `rostrum -f ${JSON.stringify(shortPath(path))}`;
   show(options, { ok, written, ...choices, sandbox, notes, problems }, () =>
     [
       `Wrote ${written.map(shortPath).join(", ")}.\n${indent(summaryOf(choices, found), "  ")}`,
       ...(notes.length > 0 ? [notes.join("\n")] : []),
-      `Next:\n${indent(nextSteps(choices, path).join("\n"), "  ")}`,
+      `Next:\n${indent(nextSteps(choices, rostrum).join("\n"), "  ")}`,
+      `\`${rostrum} doctor\` tests the set-up, and \`${rostrum} test\` the workflow. Neither calls a model.`,
     ].join("\n\n"),
   );
   if (!options.json) printProblems(process.stderr, problems);
@@ -102,14 +105,13 @@ function notesOn(choices: Choices, found: DetectedProject): string[] {
   ].filter((note) => note !== false);
 }
 
-function nextSteps({ tracker }: Choices, path: string): string[] {
-  const rostrum =
-    path === findFile(process.cwd(), WORKFLOW_FILE_NAMES) ? "rostrum" : `rostrum -f ${JSON.stringify(shortPath(path))}`;
-  const issue =
-    tracker === "local"
-      ? `${rostrum} issue create --title "…" --body "…"`
-      : `# give an open issue the label \`${LABEL}\``;
-  return [`${rostrum} doctor`, `${rostrum} test`, issue, `${rostrum} run`];
+function nextSteps({ tracker }: Choices, rostrum: string): string[] {
+  const isLocal = tracker === "local";
+  return [
+    isLocal ? `${rostrum} issue create --title "…" --body "…"` : `# give an open issue the label \`${LABEL}\``,
+    `${rostrum} run`,
+    `${rostrum} accept ${isLocal ? "R-1" : "ISSUE"}`,
+  ];
 }
 
 /** Gives the answer to a question; an empty one takes the suggestion. */

@@ -1,7 +1,11 @@
 import { openExecutor } from "../../cluster/open.ts";
 import { runBatch } from "../../daemon/batch.ts";
 import type { RunReport } from "../../daemon/batch-report.ts";
+import { describeCost } from "../../model/cost.ts";
+import type { IssueRecord } from "../../model/record.ts";
 import { describeRefusal } from "../../model/refused-host.ts";
+import type { Store } from "../../store/store.ts";
+import { STANDALONE_ID } from "../../trackers/local.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, loadFrom, type Options, workflowFrom } from "../options.ts";
 import { RunProgress } from "../run-progress.ts";
@@ -22,9 +26,10 @@ export function run(issues: readonly string[], options: Options & { readonly dry
       onEvent: (event) => progress.onEvent(event),
     }).finally(() => progress.stop());
     show(options, report, () =>
-      [summary(report.runs), ...report.paused.map(({ message }) => `The batch has ended, since ${message}`)].join(
-        "\n\n",
-      ),
+      [
+        summary(report.runs, store),
+        ...report.paused.map(({ message }) => `The batch has ended, since ${message}`),
+      ].join("\n\n"),
     );
     if (signal.aborted) return EXIT.interrupted;
     return report.paused.length > 0 ? EXIT.failed : exitCodeOf(report.runs);
@@ -37,21 +42,35 @@ function exitCodeOf(runs: readonly RunReport[]): ExitCode {
   return unfinished.every(({ status }) => status === "awaiting_approval") ? EXIT.waiting : EXIT.failed;
 }
 
-function summary(runs: readonly RunReport[]): string {
+function summary(runs: readonly RunReport[], store: Store): string {
   if (runs.length === 0) return "No issue is ready. `rostrum status` shows where each one stands.";
-  const rows = runs.map(({ issue, status, branch, duration_ms, usage, cost_usd }) => [
-    issue ?? "-",
-    status,
-    branch ?? "-",
-    duration(duration_ms),
-    count(usage.total_tokens) + (cost_usd === null ? "" : ` ($${cost_usd.toFixed(2)})`),
+  const rows = runs.map((run) => [
+    run.issue ?? "-",
+    run.status,
+    run.branch ?? "-",
+    duration(run.duration_ms),
+    spending(run, store),
   ]);
-  return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...runs.flatMap(notesOn)].join("\n\n");
+  const notes = runs.flatMap((run) => notesOn(run, store));
+  return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...notes].join("\n\n");
 }
 
-function notesOn(run: RunReport): string[] {
+function recordOf({ issue }: RunReport, { journal }: Store): IssueRecord | undefined {
+  return issue === null ? journal.record(STANDALONE_ID) : journal.recordByIdentifier(issue);
+}
+
+function spending(run: RunReport, store: Store): string {
+  const { usage, cost_usd } = run;
+  if (cost_usd === null) return count(usage.total_tokens);
+  const record = recordOf(run, store);
+  const cost_is_partial = record !== undefined && store.reports.costOf(record).cost_is_partial;
+  return `${count(usage.total_tokens)} (${describeCost({ cost_usd, cost_is_partial })})`;
+}
+
+function notesOn(run: RunReport, store: Store): string[] {
   const { issue, status, error, reason, denied, refused_hosts, changed, pull_request, landing } = run;
   const target = issue === null ? "" : ` ${issue}`;
+  const waitsForPerson = landing?.waiting && recordOf(run, store)?.landing?.waiting?.kind === "person";
   const lines = [
     error ?? reason,
     status === "awaiting_approval" &&
@@ -62,6 +81,9 @@ function notesOn(run: RunReport): string[] {
     status === "succeeded" &&
       landing &&
       (landing.waiting ?? (landing.state !== "open" && `Its work is ${landing.state}.`)),
+    status === "succeeded" &&
+      waitsForPerson &&
+      `Read \`rostrum diff${target}\`, then run \`rostrum accept${target}\` or \`rostrum reject${target} --notes …\`.`,
     ...denied.map((tool) => `denied: ${tool}`),
     ...refused_hosts.map(({ host }) => describeRefusal(host)),
   ].filter((line) => line);

@@ -91,7 +91,7 @@ pull_request: true`;
 
 function workspacePart({ setup }: Choices): string {
   const mode =
-    "# Each issue gets a worktree on a branch of its own, so your checkout is never touched.\nworkspace: { mode: worktree }";
+    "# Each issue gets a worktree on a branch of its own, so no agent works in your checkout.\nworkspace: { mode: worktree }";
   if (setup === NONE) return mode;
   return `${mode}
 hooks:
