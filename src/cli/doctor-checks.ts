@@ -7,6 +7,7 @@ import type { Forge } from "../forges/forge.ts";
 import { providerKeys, providerValue } from "../http/providers.ts";
 import { localHost, requireWebhookSecret, secretsIn, workspaceConfigOf } from "../machine/host.ts";
 import { messageOf, OperationError, RostrumError } from "../model/error.ts";
+import { short } from "../model/landing.ts";
 import { listed } from "../model/text.ts";
 import { type Env, withoutSecrets } from "../process/environment.ts";
 import { git, requireGit } from "../process/git.ts";
@@ -110,7 +111,7 @@ async function checkGit({ dir, workspace, pullRequest }: Workflow, env: Env): Pr
   await filesToCopy(config, (warning) => warnings.push(warning));
   const name =
     workspace.baseDeclared || !pullRequest ? workspace.base : (pullRequest.base ?? "the forge's default branch");
-  const start = `${name}${base ? ` (${base.commit.slice(0, 8)})` : ", freshly fetched"}`;
+  const start = `${name}${base ? ` (${short(base.commit)})` : ", freshly fetched"}`;
   return [`${version}; branches start from ${start}`, ...warnings].join("\nwarning: ");
 }
 
@@ -186,8 +187,8 @@ function checkWorkspaces(workflow: Workflow, store: Store, env: Env): WorkspaceC
   return config;
 }
 
-function describeWorkspaces({ mode, root, workflowDir: home }: WorkspaceConfig): string {
-  return `${mode}, in ${mode === "in_place" ? home : root}`;
+function describeWorkspaces({ mode, root, workflowDir }: WorkspaceConfig): string {
+  return `${mode}, in ${mode === "in_place" ? workflowDir : root}`;
 }
 
 /** A dry run is refused as a real push would be if the token may only read, and sends nothing. */

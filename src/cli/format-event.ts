@@ -48,7 +48,7 @@ function progressLine(event: RostrumEvent): string | undefined {
     case "agent_notice":
       return `${event.agent}: ${oneLine(event.message)}`;
     case "committed":
-      return `committed ${event.commit.slice(0, 8)} to ${event.branch}`;
+      return `committed ${short(event.commit)} to ${event.branch}`;
     case "approval_requested":
       return `${event.step} waits for approval${event.why ? ` again: ${event.why}` : ""}`;
     case "round_started":

@@ -17,8 +17,6 @@ export function attach(identifier: string | undefined, options: Options): Promis
     for (const signal of ["SIGHUP", "SIGTERM"]) process.on(signal, () => ended.abort());
     // Once the agent has the terminal, Ctrl-C is meant for it.
     process.on("SIGINT", () => opened || ended.abort());
-    // A terminal that has closed fails every write, and the issue must still be handed back.
-    process.stderr.on("error", () => {});
 
     const code = await attachTo(await context.openWorkflow(), issue, {
       env: process.env,

@@ -9,9 +9,8 @@ import { playCase } from "../../testing/play-case.ts";
 import { recordedRuns } from "../../testing/recording.ts";
 import { type Difference, type Replay, replayIssue } from "../../testing/replay.ts";
 import { workflowPath } from "../../workflow/files.ts";
-import { parseVar } from "../../workflow/yaml-settings.ts";
 import { withContext, workflowInUse } from "../context.ts";
-import { EXIT, type ExitCode, type Options } from "../options.ts";
+import { EXIT, type ExitCode, type Options, overridesFrom } from "../options.ts";
 import { indent, oneLine, plural, print, printJson, show, warn } from "../terminal.ts";
 
 /** Of each side of a prompt's difference, this many lines are shown. */
@@ -24,7 +23,7 @@ export function replay(
   return withContext(options, async ({ store, issue }) => {
     const loaded = workflowInUse({ ...options, file: options.with ?? options.file }, store);
     // Each run has the `--var`s that it had, and the other file stands where the workflow does.
-    const overrides = Object.fromEntries((options.var ?? []).map(parseVar));
+    const overrides = overridesFrom(options);
     const workflow = { ...loaded, overrides, dir: dirname(workflowPath(options.file)) };
     const named: IssueBrief[] = [];
     for (const identifier of new Set(identifiers)) named.push(await issue(identifier));

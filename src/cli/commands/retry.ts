@@ -1,11 +1,10 @@
 import { codeOf, messageOf, RostrumError } from "../../model/error.ts";
 import type { IssueBrief } from "../../model/record.ts";
 import { openParkedIssues, steer } from "../../steering/steer.ts";
-import { isLocked } from "../../store/lock.ts";
 import { type CommandContext, withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
 import { print, printJson, tell } from "../terminal.ts";
-import { steerIssue } from "./steer.ts";
+import { steerIssue, tellIfNotRunning } from "./steer.ts";
 
 type Result =
   | { readonly ok: true; readonly issue: string; readonly message: string }
@@ -28,8 +27,7 @@ export function retry(names: readonly string[], options: Options & { readonly al
     const ok = results.every((result) => result.ok);
     if (options.json) printJson({ ok, action: "retry", results });
     else if (results.length === 0) print("no open issue is parked");
-    if (results.some((result) => result.ok) && !isLocked(context.store.file))
-      tell("Rostrum is not running; `rostrum run` or `rostrum serve` starts it.");
+    if (results.some((result) => result.ok)) tellIfNotRunning(context.store);
     return ok ? EXIT.ok : EXIT.failed;
   });
 }

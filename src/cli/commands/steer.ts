@@ -1,5 +1,6 @@
 import { type Steering, steer } from "../../steering/steer.ts";
 import { isLocked } from "../../store/lock.ts";
+import type { Store } from "../../store/store.ts";
 import { STANDALONE_ID } from "../../trackers/local.ts";
 import { withContext } from "../context.ts";
 import { EXIT, type ExitCode, type Options } from "../options.ts";
@@ -16,9 +17,13 @@ export function steerIssue(identifier: string | undefined, steering: Steering, o
       () => message,
     );
     const ready = store.journal.record(issue.id)?.standing.kind === "ready";
-    if (ready && !isLocked(store.file)) tell("Rostrum is not running; `rostrum run` or `rostrum serve` starts it.");
+    if (ready) tellIfNotRunning(store);
     return EXIT.ok;
   });
+}
+
+export function tellIfNotRunning(store: Store): void {
+  if (!isLocked(store.file)) tell("Rostrum is not running; `rostrum run` or `rostrum serve` starts it.");
 }
 
 /** A standalone file has no issue, so there all the words are the message. */
