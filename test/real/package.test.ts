@@ -1,9 +1,14 @@
-import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, realpathSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { exec, execFileSync } from "node:child_process";
+import { cpSync, readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { inOrder, startModelServer } from "../support/model-server.ts";
+import { account } from "../support/ordinary-user.ts";
 import { oneIssue, ROOT, runFirst } from "../support/project.ts";
+import { realAgents } from "../support/real-agents.ts";
+import { sandboxTest } from "../support/sandbox.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 
 /** Node reports its own path with links resolved, and the `verify` command below compares against that. */
@@ -13,6 +18,12 @@ const CURRENT_NODE = realpathSync(join(ROOT, ".real/node/bin/node"));
 const NO_COMPILER = { ...process.env, CC: "false", CXX: "false" };
 const run = (cwd, program, ...args) =>
   execFileSync(program, args, { cwd, env: NO_COMPILER, encoding: "utf8", stdio: "pipe" });
+
+function pack() {
+  const dir = scratch();
+  run(ROOT, "npm", "pack", "--ignore-scripts", "--pack-destination", dir);
+  return join(dir, readdirSync(dir)[0]);
+}
 
 function installed(source) {
   const dir = scratch({ "package.json": '{ "type": "module" }' });
@@ -42,9 +53,7 @@ async function worksAnIssueAndServesTheDashboard(dir, node) {
 }
 
 test("the packed package is small, typed, and works on this Node and on a current one", async () => {
-  const packed = scratch();
-  run(ROOT, "npm", "pack", "--ignore-scripts", "--pack-destination", packed);
-  const dir = installed(join(packed, readdirSync(packed)[0]));
+  const dir = installed(pack());
   expect(Number.parseInt(run(dir, "du", "-sm", "node_modules"), 10)).toBeLessThanOrEqual(120);
   expect(Number(run(dir, CURRENT_NODE, "-p", "process.versions.node.split('.')[0]"))).toBeGreaterThanOrEqual(24);
 
@@ -84,3 +93,81 @@ test("the packed package is small, typed, and works on this Node and on a curren
 test("an install from a git URL builds itself and works", async () => {
   await worksAnIssueAndServesTheDashboard(installed(`git+${pathToFileURL(ROOT)}`), process.execPath);
 }, 300_000);
+
+const SLUG_PROJECT = {
+  "package.json": '{ "type": "module", "scripts": { "test": "node --test" } }',
+  "slug.js": 'export const slug = (text) => text.toLowerCase().split(" ").join("-");\n',
+  "slug.test.js": `import assert from "node:assert";
+    import { slug } from "./slug.js";
+    assert.equal(slug("Hi, you!"), "hi-you");`,
+};
+
+/** Copies Node, npm and two agents into a user's own npm prefix, since `nobody` may not be able to enter their folders. */
+function copyToolsTo(prefix) {
+  const modules = join(prefix, "lib/node_modules");
+  const npm = realpathSync(run(ROOT, "sh", "-c", "command -v npm").trim());
+  const real = realpathSync(join(ROOT, ".real/node_modules"));
+  cpSync(process.execPath, join(prefix, "bin/node"));
+  cpSync(join(npm, "../.."), join(modules, "npm"), { recursive: true, dereference: true });
+  symlinkSync(join(modules, "npm/bin/npm-cli.js"), join(prefix, "bin/npm"));
+  for (const scope of ["@openai", "@anthropic-ai"])
+    cpSync(join(real, scope), join(modules, scope), { recursive: true });
+  for (const name of ["codex", "claude"]) {
+    symlinkSync(join(modules, relative(real, realpathSync(join(real, ".bin", name)))), join(prefix, "bin", name));
+  }
+}
+
+/** The commands of the README's first example, each with the lines of output that it shows. */
+function readmeExample() {
+  const [, text] = /^```console\n(.*?)^```/ms.exec(readFileSync(join(ROOT, "README.md"), "utf8"));
+  return text
+    .split(/^\$ /m)
+    .slice(1)
+    .map((part) => part.split("\n").filter((line) => line !== "" && line !== "…"))
+    .map(([command, ...shown]) => ({ command, shown }));
+}
+
+const withoutTimesOrCommits = (line) => line.replace(/\b[0-9a-f]{8}\b|(\d+m )?[\d.]+s\b/g, "_");
+
+sandboxTest(
+  "five commands take an ordinary user from the install to a merged change, as the README shows",
+  async () => {
+    const fix = {
+      shell: `sed -i 's|split(" ")|match(/\\\\w+/g)|' slug.js; echo "user $(id -u), sandbox $ROSTRUM_SANDBOX"`,
+    };
+    const accept = { verdict: { decision: "accept", notes: "Sound." } };
+    let planned = false;
+    const model = await startModelServer((request) => {
+      if (request.structured) return inOrder(accept, { reply: "Done." })(request);
+      if (planned) return inOrder(fix, { reply: "It keeps only the words." })(request);
+      planned = true;
+      return { reply: "Keep only the words." };
+    });
+    const { env } = realAgents(model);
+    const [prefix, cwd] = [join(env.HOME, ".npm-global"), join(env.HOME, "slug")];
+    Object.assign(env, { PATH: `${prefix}/bin:/usr/bin:/bin`, GIT_CONFIG_NOSYSTEM: "1" });
+    const shell = async (line) => (await promisify(exec)(`exec 2>&1; ${line}`, { ...account, cwd, env })).stdout;
+    writeFiles(cwd, SLUG_PROJECT);
+    copyToolsTo(prefix);
+
+    // The install has this machine's settings for the registry, and its cache.
+    run(ROOT, "npm", "install", "-g", "--prefix", prefix, "--no-audit", "--no-fund", "--prefer-offline", pack());
+    if (account) run(ROOT, "chown", "-hR", `${account.uid}:${account.gid}`, dirname(env.HOME));
+    await shell("git init -qb main; git add .; git -c user.name=Test -c user.email=test@example.test commit -qm Slug");
+    await expect(shell("npm test")).rejects.toMatchObject({ code: 1 });
+
+    const example = readmeExample();
+    expect(example.map(({ command }) => command.split(" ")[1])).toEqual(["init", "issue", "run", "accept"]);
+    for (const { command, shown } of example) {
+      const output = await shell(command).catch(({ stdout }) => expect.unreachable(stdout));
+      const lines = output.split("\n").map(withoutTimesOrCommits);
+      expect(lines).toEqual(expect.arrayContaining(shown.map(withoutTimesOrCommits)));
+    }
+
+    expect(model.requests.flatMap(({ results }) => results).join()).toMatch(/user [1-9]\d*, sandbox 1/);
+    expect(await shell("git log --format=%s main")).toBe("R-1: slug() keeps punctuation\nSlug\n");
+    await shell("npm test");
+    expect(await shell("rostrum issue list")).toMatch(/^R-1 +Done/m);
+  },
+  600_000,
+);
