@@ -16,7 +16,7 @@ export function createProgram(): Command {
   addSetupCommands(program.commandsGroup("Set up:"));
   addRunCommands(program.commandsGroup("Work issues:"));
   addIssueCommands(program.command("issue").description("keep issues in the local tracker"));
-  addReadingCommands(program.commandsGroup("See what happens:"));
+  addStatusCommands(program.commandsGroup("See what happens:"));
   addSteeringCommands(program.commandsGroup("Steer:"));
   addWorkflowCommands(program.commandsGroup("Write a workflow:"));
   addHookCommands(program.command("hooks").description("see and try hooks"));
@@ -186,7 +186,7 @@ function addHookCommands(parent: Command): void {
     .action(withExitCode(async (it, [event = ""]) => (await hooks()).run(event, it.optsWithGlobals())));
 }
 
-function addReadingCommands(program: Command): void {
+function addStatusCommands(program: Command): void {
   const add = (usage: string, description: string): Command => program.command(usage).description(description);
 
   add("status [issue]", "show where the issues stand").action(

@@ -207,3 +207,14 @@ test("`run` gives the cost that `status` does, and says so when a part is unknow
   expect(cost).toMatch(/[1-9]/);
   expect((await where.rostrum("status")).stdout).toContain(cost);
 });
+
+test("`run` names a pause once, however many issues it holds back", async () => {
+  const where = await oneIssue("true");
+  await where.issue("Second");
+  await where.rostrum("pause", "--reason", "release freeze");
+  for (const issues of [[], ["R-1", "R-2"]]) {
+    const { stdout } = await where.rostrum("run", ...issues);
+    expect(stdout.match(/release freeze/g)).toHaveLength(1);
+    expect(stdout).not.toContain("No issue is ready");
+  }
+});

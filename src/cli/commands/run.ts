@@ -1,6 +1,6 @@
 import { openExecutor } from "../../cluster/open.ts";
 import { runBatch } from "../../daemon/batch.ts";
-import type { RunReport } from "../../daemon/batch-report.ts";
+import type { BatchReport, RunReport } from "../../daemon/batch-report.ts";
 import { describeCost } from "../../model/cost.ts";
 import type { IssueRecord } from "../../model/record.ts";
 import { describeRefusal } from "../../model/refused-host.ts";
@@ -25,12 +25,7 @@ export function run(issues: readonly string[], options: Options & { readonly dry
       signal,
       onEvent: (event) => progress.onEvent(event),
     }).finally(() => progress.stop());
-    show(options, report, () =>
-      [
-        summary(report.runs, store),
-        ...report.paused.map(({ message }) => `The batch has ended, since ${message}`),
-      ].join("\n\n"),
-    );
+    show(options, report, () => summary(report, store));
     if (signal.aborted) return EXIT.interrupted;
     return report.paused.length > 0 ? EXIT.failed : exitCodeOf(report.runs);
   });
@@ -42,8 +37,11 @@ function exitCodeOf(runs: readonly RunReport[]): ExitCode {
   return unfinished.every(({ status }) => status === "awaiting_approval") ? EXIT.waiting : EXIT.failed;
 }
 
-function summary(runs: readonly RunReport[], store: Store): string {
-  if (runs.length === 0) return "No issue is ready. `rostrum status` shows where each one stands.";
+function summary({ runs, paused }: BatchReport, store: Store): string {
+  const pauses = paused.map(({ message }) => message);
+  const endings = pauses.map((message) => `The batch has ended, since ${message}`);
+  if (runs.length === 0)
+    return endings.join("\n\n") || "No issue is ready. `rostrum status` shows where each one stands.";
   const rows = runs.map((run) => [
     run.issue ?? "-",
     run.status,
@@ -51,8 +49,10 @@ function summary(runs: readonly RunReport[], store: Store): string {
     duration(run.duration_ms),
     spending(run, store),
   ]);
-  const notes = runs.flatMap((run) => notesOn(run, store));
-  return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...notes].join("\n\n");
+  const notes = runs
+    .filter(({ error }) => error === null || !pauses.includes(error))
+    .flatMap((run) => notesOn(run, store));
+  return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...notes, ...endings].join("\n\n");
 }
 
 function recordOf({ issue }: RunReport, { journal }: Store): IssueRecord | undefined {
