@@ -3,7 +3,7 @@ import { describeFailure, messageOf, printedBy, RostrumError } from "../model/er
 import type { Emit } from "../model/event.ts";
 import type { JsonObject } from "../model/json.ts";
 import { LIMITS } from "../model/limits.ts";
-import { clipMiddle } from "../model/text.ts";
+import { withinOutputLimit } from "../model/output.ts";
 import type { CommandResult } from "../process/command.ts";
 import type { Env, ExecContext } from "../process/environment.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
@@ -88,7 +88,7 @@ async function runOne(hook: RunnableHook, invocation: HookInvocation, cwd: strin
   });
   const { failure, durationMs, stderr } = result;
   const quiet = failure === null && (kind === "transform" || (kind === "observer" && !invocation.verbose));
-  const whole = kind === "transform" ? clipMiddle(result.stdout, 2 * LIMITS.outputEdgeBytes) : result.stdout;
+  const whole = kind === "transform" ? withinOutputLimit(result.stdout) : result.stdout;
   const printed = printedBy({ stdout: quiet ? "" : whole, stderr });
   emit({ type: "hook_finished", event, name, failure, output: printed, duration_ms: durationMs });
   if (failure === null) return result;

@@ -1,9 +1,8 @@
 import { LIMITS } from "./limits.ts";
+import { withoutFirstWord, withoutLastWord } from "./text.ts";
 
 /** A text that is past the limit by less than this stays whole, as one that was cut already must. */
 const MARK_BYTES = 64;
-/** A secret is blanked only where it is whole, so a cut also takes the word that it falls in, up to this length. */
-const LONGEST_WORD = 256;
 
 /** The line that stands for what was cut from an output. */
 export function cutMark(bytes: number): string {
@@ -23,10 +22,8 @@ export function withinOutputLimit(text: string): string {
 
 /** The two ends of an output, without the words that were cut in two, and between them the mark for all that is gone. */
 export function joinEnds(start: string, bytesBetween: number, end: string): string {
-  const lastWord = /\s\S*$|[\w+/=.~\uFFFD-]+$/.exec(start.slice(-LONGEST_WORD));
-  const firstWord = /^\S*(?=\s)|^[\w+/=.~\uFFFD-]+/.exec(end.slice(0, LONGEST_WORD));
-  const head = start.slice(0, start.length - (lastWord?.[0].length ?? 0));
-  const tail = end.slice(firstWord?.[0].length).replace(/^\n/, "");
+  const head = withoutLastWord(start);
+  const tail = withoutFirstWord(end).replace(/^\n/, "");
   const dropped = Buffer.byteLength(start + end) - Buffer.byteLength(head + tail);
   return `${head}\n${cutMark(bytesBetween + dropped)}\n${tail}`;
 }

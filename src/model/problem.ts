@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { candidatesAmong } from "./suggestion-limit.ts";
+import { listed } from "./text.ts";
 
 /** Something wrong in a file that the user wrote. Lines and columns count from 1. */
 export interface Problem {
@@ -75,6 +76,5 @@ const MOST_LISTED = 50;
 
 /** The same as `didYouMean`, or else the known names, under the plural `noun`. */
 export function didYouMeanOrList(name: string, known: readonly string[], noun: string): string {
-  const rest = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : "";
-  return didYouMean(name, known) || `; the ${noun} are ${known.slice(0, MOST_LISTED).join(", ")}${rest}`;
+  return didYouMean(name, known) || `; the ${noun} are ${listed(known, MOST_LISTED)}`;
 }

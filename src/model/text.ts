@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from "node:util";
+import { withoutCodes } from "./terminal-codes.ts";
 
 /** At most `most` UTF-16 units, the last of them an ellipsis if anything is cut. No character is cut in half. */
 export function clip(text: string, most: number): string {
@@ -14,16 +14,36 @@ export function clipMiddle(text: string, most: number): string {
 
 /** A failure in brief: its first line says what failed, and the last line of what it quotes says why. */
 export function firstAndLastLine(text: string, most: number): string {
-  const whole = stripVTControlCharacters(text).trim();
+  const whole = withoutCodes(text).trim();
   const [firstEnd, lastStart] = [whole.indexOf("\n"), whole.lastIndexOf("\n")];
   if (firstEnd === lastStart) return clipMiddle(whole, most);
   return clipMiddle(`${whole.slice(0, firstEnd)} … ${whole.slice(lastStart).trim()}`, most);
 }
 
-/** The start of what an agent or a service said, cleaned up to fit one line of a message. */
+/** A secret is blanked only where it is whole, so a cut also takes the word that it falls in, up to this length. */
+const LONGEST_WORD = 256;
+
+/** What is left before a cut, without the word that the cut may have split. */
+export function withoutLastWord(start: string): string {
+  const [word = ""] = /\s\S*$|[\w+/=.~\uFFFD-]+$/.exec(start.slice(-LONGEST_WORD)) ?? [];
+  return start.slice(0, start.length - word.length);
+}
+
+/** The same for what is left after a cut. */
+export function withoutFirstWord(end: string): string {
+  const [word = ""] = /^\S*(?=\s)|^[\w+/=.~\uFFFD-]+/.exec(end.slice(0, LONGEST_WORD)) ?? [];
+  return end.slice(word.length);
+}
+
+/** The start of what an agent or a service said, cleaned up to fit one line of a message. It ends between words. */
 export function excerpt(text: string, most = 500): string {
-  const line = stripVTControlCharacters(text.slice(0, 4 * most)).replace(/[\s\p{Cc}]+/gu, " ");
-  return clip(line.trim(), most);
+  const read = text.slice(0, 4 * most);
+  const line = withoutCodes(read)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trimStart();
+  const whole = line.trimEnd();
+  if (whole.length <= most && read.length === text.length) return whole;
+  return `${withoutLastWord(line.slice(0, most - 1).replace(/\p{Surrogate}$/u, ""))}…`;
 }
 
 /** A Markdown code block that nothing in `code` can close. */

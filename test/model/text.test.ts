@@ -19,6 +19,15 @@ test("an excerpt is one line with no escape sequence", () => {
   expect(excerpt("\x1b[31m red\r\n\0\tline \x1b[0m")).toBe("red line");
 });
 
+test.each([
+  ["its limit", "word ".repeat(97)],
+  ["its limit, with no space", '{"a":1},'.repeat(61)],
+  ["the end of what is read", `word${" ".repeat(1980)}`],
+])("an excerpt keeps no part of a secret that lies across %s", (_, before) => {
+  const cut = excerpt(`${before}sk-0123456789abcdefghijklmnopqrstuvwxyz and more`);
+  expect(cut).toBe(`${before.trimEnd()}…`);
+});
+
 test("a fence is longer than any run of backticks inside, however many runs there are", () => {
   expect(fenced(`${"` ".repeat(200_000)}\`\`\`\``, "text")).toMatch(/^`{5}text\n.*\n`{5}$/);
 });
