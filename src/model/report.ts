@@ -1,7 +1,9 @@
 // The arithmetic of `rostrum report`. `store/report-queries.ts` reads what it is given.
+
 import { costOfTurns, sumOfCosts } from "./cost.ts";
 import { groupBy, sum } from "./grouping.ts";
 import { type Intervals, timeZone } from "./period.ts";
+import { errorInOverBudget } from "./reasons.ts";
 import type { Standing } from "./record.ts";
 import type { MergedIssue, Report, StepFailures } from "./report-types.ts";
 import { type DatedSpend, type DatedTurn, spendingReport } from "./spending.ts";
@@ -130,5 +132,5 @@ function failuresByStep(failures: readonly Failure[]): StepFailures[] {
 function causeOf({ rejected, reason }: Failure): string {
   if (rejected) return "the reviewer rejected the work";
   const [line = ""] = (reason ?? "").trim().split("\n", 1);
-  return clip(line.replace(/^budget\..*?; the last error: /, "").replace(/:$/, ""), CAUSE_LENGTH) || "it failed";
+  return clip(errorInOverBudget(line).replace(/:$/, ""), CAUSE_LENGTH) || "it failed";
 }

@@ -1,6 +1,7 @@
 import { abilitiesOf } from "../agents/settings.ts";
 import { readVerdict } from "../hooks/verdict.ts";
 import { wording } from "../model/fingerprint.ts";
+import { noVerdictReason } from "../model/reasons.ts";
 import type { Verdict } from "../model/record.ts";
 import type { VerdictAction } from "../workflow/workflow.ts";
 import { isStepFailure, type Outcome } from "./outcome.ts";
@@ -75,5 +76,5 @@ async function askForVerdict(run: Run, { agent }: VerdictAction, question: Quest
     last = { status: "failed", error: verdict.problem };
     reminder = `\n\nAn earlier answer to this could not be used: ${verdict.problem}.`;
   }
-  return { ...last, error: `the reviewer ${agent.name} gave no verdict in ${TRIES} tries: ${last.error}` };
+  return { ...last, error: noVerdictReason(agent.name, TRIES, last.error) };
 }

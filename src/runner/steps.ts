@@ -1,8 +1,10 @@
 // One handler for each kind of step.
+
 import { abilitiesOf } from "../agents/settings.ts";
 import { describeFailure, messageOf, printedBy } from "../model/error.ts";
 import { fingerprint } from "../model/fingerprint.ts";
 import { withinOutputLimit } from "../model/output.ts";
+import { uncommittedReason } from "../model/reasons.ts";
 import type { Template } from "../model/source.ts";
 import { headline } from "../model/text.ts";
 import { HOUR_MS } from "../model/time.ts";
@@ -217,7 +219,7 @@ async function committing(context: StepContext, step: Step, work: () => Promise<
   }
   const problem = await commit("");
   if (problem === undefined) return end;
-  const reason = `nothing was committed in ${path}, because ${problem}`;
+  const reason = uncommittedReason(path, problem);
   if (step.action.kind === "prompt") return { kind: "rejected", reason, output: end.output };
   return unfinished({ status: "parked", error: `after the step ${step.name}, ${reason}` });
 }

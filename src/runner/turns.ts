@@ -4,6 +4,7 @@ import { type AgentSettings, abilitiesOf } from "../agents/settings.ts";
 import { declares } from "../hooks/declaration.ts";
 import { VERDICT_SCHEMA } from "../hooks/verdict.ts";
 import { withinOutputLimit } from "../model/output.ts";
+import { blockedReason } from "../model/reasons.ts";
 import { excerpt } from "../model/text.ts";
 import { type ToolResult, type ToolSpec, toolFailure } from "../model/tool.ts";
 import { addUsage, costOf, NO_USAGE, type Usage } from "../model/usage.ts";
@@ -134,8 +135,7 @@ export class TurnRunner {
 
   #failureOf(result: TurnResult, signal: AbortSignal, urgent?: AbortSignal): Outcome | undefined {
     if (result.status !== "completed" && signal.aborted) return interruptionOf(signal);
-    if (this.#blocked !== undefined)
-      return { status: "parked", error: `the agent is blocked: ${this.#blocked}`, question: true };
+    if (this.#blocked !== undefined) return { status: "parked", error: blockedReason(this.#blocked), question: true };
     if (result.status === "interrupted" && urgent?.aborted) return undefined;
     if (result.status !== "completed") return outcomeOfFailedTurn(result, this.#agent.name);
     // A reviewer is judged by its verdict alone.

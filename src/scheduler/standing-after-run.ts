@@ -1,5 +1,6 @@
 import type { EventOf } from "../model/event.ts";
 import { fingerprint } from "../model/fingerprint.ts";
+import { overBudgetReason } from "../model/reasons.ts";
 import type { AtRest, IssueRecord } from "../model/record.ts";
 import type { Outcome } from "../runner/outcome.ts";
 import { limitReached, owesRound } from "../runner/sequence.ts";
@@ -54,7 +55,7 @@ export function standingAfterRun(
   const failures = progress.failures + 1;
   const limit = limitReached(workflow.budget, { ...progress, failures });
   if (limit !== undefined) {
-    const reason = `${limit}; the last error: ${error}`;
+    const reason = overBudgetReason(limit, error);
     return { status: "parked", error: reason, charged: true, standing: rest("parked", reason) };
   }
   // Rejections use up attempts too, but are no sign of an outage to back off from.

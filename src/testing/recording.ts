@@ -1,8 +1,10 @@
 // An issue's stored events, read as runs whose steps had outcomes.
+
 import type { EventOf, EventPayload, EventType, RostrumEvent } from "../model/event.ts";
 import { applyEvents, eventTypesWhere } from "../model/event-table.ts";
 import type { Issue } from "../model/issue.ts";
 import type { JsonObject } from "../model/json.ts";
+import { errorInNoVerdict, isCountedLimit, problemInUncommitted, saidInBlocked } from "../model/reasons.ts";
 import { type IssueBrief, type IssueRecord, newRecord } from "../model/record.ts";
 import { addSpend, NO_SPEND, type Spend } from "../model/usage.ts";
 import { isFailure } from "../runner/outcome.ts";
@@ -97,8 +99,7 @@ function outcomeIn({ status, reason, prompt, agent }: PathEntry, events: readonl
   // An agent may fail before its turn starts, as when it is not installed or a hook blocks its prompt.
   const faultOfWorkflow = events.some((event) => event.type === "run_ending" && event.permanent);
   const failedTurn = status === "failed" && (agent !== null || !(command?.failure || faultOfWorkflow));
-  const [, uncommitted] = /^nothing was committed in .*?, because (.*)/s.exec(verdict ? "" : (reason ?? "")) ?? [];
-  const blockage = events.find((event) => event.type === "run_ending" && event.question);
+  const blockage = events.filter((event) => event.type === "run_ending").find(({ question }) => question);
   return {
     ...(command && {
       exit: command.exit_code ?? 1,
@@ -112,13 +113,13 @@ function outcomeIn({ status, reason, prompt, agent }: PathEntry, events: readonl
       agent === null || verdict
         ? undefined
         : (events.find((event) => event.type === "step_finished")?.output ?? undefined),
-    error: failedTurn ? (reason?.replace(/^the reviewer .*? gave no verdict in \d+ tries: /, "") ?? "") : undefined,
-    blocked: blockage && "error" in blockage ? blockage.error?.replace(/^the agent is blocked: /, "") : undefined,
+    error: failedTurn ? errorInNoVerdict(reason ?? "") : undefined,
+    blocked: blockage?.error ? saidInBlocked(blockage.error) : undefined,
     tokens: spend.usage.total_tokens ?? undefined,
     cost_usd: spend.cost_usd ?? undefined,
     ended: status !== "unfinished",
     say: events.filter((event) => event.type === "message_sent").map(({ text }) => text),
-    uncommitted,
+    uncommitted: verdict ? undefined : problemInUncommitted(reason ?? ""),
     diff: prompt === null ? undefined : diffIn(prompt),
   };
 }
@@ -135,7 +136,7 @@ export function endedByItsSteps({ finished, path, events }: RecordedRun): boolea
   const last = path.at(-1);
   if (last === undefined || last.status === "unfinished") return last?.outcome.blocked !== undefined;
   if (last.agent === null && last.outcome.error !== undefined) return false;
-  if (/^budget\.max_(attempts|tokens|cost_usd) (?!.*the last error)/s.test(finished.error ?? "")) return true;
+  if (isCountedLimit(finished.error ?? "")) return true;
   const lastEnd = events.findLast((event) => event.type === "step_finished");
   return lastEnd === undefined ? last.status === "rejected" : lastEnd.next_step === lastEnd.step && !lastEnd.sent_back;
 }
