@@ -55,6 +55,22 @@ export function mismatchesOf({ expect, then }: CaseData, played: PlayedCase): Mi
   ];
 }
 
+/** The outcomes in `given` that played no part, so that the case may pass for another reason than its author thinks. */
+export function unusedOutcomes(
+  { given = {}, expect }: CaseData,
+  { asked }: PlayedCase,
+): Pick<Mismatch, "key" | "message">[] {
+  if (expect.path !== undefined) return [];
+  return Object.entries(given).flatMap(([name, outcomes]) => {
+    const times = asked.get(name) ?? 0;
+    if (times >= [outcomes].flat().length) return [];
+    return {
+      key: times === 0 ? ["given", name] : ["given", name, times],
+      message: `the run never gets to this outcome of ${name}; if that is meant, expect the \`path\``,
+    };
+  });
+}
+
 /** Where no step could run, or a template failed, `skipped: []` and its like would hold for the wrong reason. */
 function unnoticedEnding({ expect, then = [] }: Pick<CaseData, "expect" | "then">, played: PlayedCase): Mismatch[] {
   const { status, reason, trace } = played;

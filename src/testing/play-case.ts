@@ -33,6 +33,8 @@ export interface PlayedCase {
   readonly hooks: readonly { readonly hook: RunnableHook; readonly fires: boolean }[];
   /** The causes of landing's rounds. */
   readonly rounds: readonly Cause[];
+  /** By name, how many times an outcome was asked for. */
+  readonly asked: ReadonlyMap<string, number>;
   /** The item of `then` that could not happen. */
   readonly impossible?: { readonly index: number; readonly why: string };
 }
@@ -53,7 +55,8 @@ export async function playCase(workflow: Workflow, data: CaseData): Promise<Play
 class CasePlayer {
   readonly issue: Issue;
   readonly #workflow: Workflow;
-  readonly #given: Map<string, NonNullable<CaseData["given"]>[string]>;
+  readonly #given: ReadonlyMap<string, NonNullable<CaseData["given"]>[string]>;
+  readonly #asked = new Map<string, number>();
   readonly #files = new Map<string, string>();
   readonly #world: Omit<World, "started">;
   readonly #trace: (PathEntry | string)[] = [];
@@ -83,7 +86,7 @@ class CasePlayer {
     const { status, error } = endOf(this.#record);
     const { standing } = this.#record;
     const reason = standing.kind === "awaiting_approval" ? `the step ${standing.step} waits for approval` : error;
-    return { status, reason, trace: this.#trace, hooks: this.#hooks, rounds: this.#rounds };
+    return { status, reason, trace: this.#trace, hooks: this.#hooks, rounds: this.#rounds, asked: this.#asked };
   }
 
   /** As in one `rostrum run`, a failed run is not tried again. */
@@ -161,8 +164,9 @@ class CasePlayer {
 
   #nextOutcome(name: string): StepOutcome {
     const given = this.#given.get(name);
-    if (Array.isArray(given)) this.#given.set(name, given.slice(1));
-    const { files, say = [], ...outcome } = (Array.isArray(given) ? given[0] : given) ?? {};
+    const times = this.#asked.get(name) ?? 0;
+    this.#asked.set(name, times + 1);
+    const { files, say = [], ...outcome } = (Array.isArray(given) ? given[times] : given) ?? {};
     this.#addFiles(files);
     return { ...outcome, say: [say].flat() };
   }

@@ -39,6 +39,7 @@ test.each([
 ])("with %s, it holds that %s", async (keys, expected) => {
   const result = await runCases(WORKFLOW, one(`${keys}, expect: { ${expected} }`));
   expect(result.problems ?? result.cases[0].failures).toEqual([]);
+  expect(result.stderr).toBe("");
 });
 
 test.each([
@@ -78,6 +79,32 @@ test("a template that fails on a case's data fails the case, unless that is expe
     expect: expected,
   }));
   expect((await runCases(workflow, cases)).cases.map(({ ok }) => ok)).toEqual([false, true]);
+});
+
+test.each([
+  ["", "fix, fix"],
+  ["when: 'false'", "document"],
+])("by default a round avoids a step with a condition, where it can (%j)", async (condition, path) => {
+  const workflow = `tracker: { kind: local }
+landing: true
+steps:
+  - fix: { prompt: Fix it, ${condition} }
+  - build: { run: make }
+  - document: { prompt: Document it, when: "'docs' in issue.labels" }`;
+  const { cases } = await runCases(workflow, one("then: [{ review: Rename it }], expect: { status: succeeded }"));
+  const prompted = cases[0].steps.filter(({ prompt }) => prompt !== null);
+  expect(prompted.map(({ step }) => step).join(", ")).toBe(path);
+});
+
+test.each([
+  ["given: { deploy: { exit: 1 } }", "the run never gets to this outcome of deploy", 24],
+  ["given: { test: [{ exit: 0 }, { exit: 1 }] }", "the run never gets to this outcome of test", 44],
+])("%s gets a warning, unless the path is expected", async (keys, message, column) => {
+  const { code, stderr } = await runCases(WORKFLOW, one(`${keys}, expect: { status: succeeded }`));
+  expect(code).toBe(0);
+  expect(stderr).toContain(`warning[unused_outcome]: ${message}`);
+  expect(stderr).toContain(`WORKFLOW.test.yaml:1:${column}`);
+  expect((await runCases(WORKFLOW, one(`${keys}, expect: { path: [fix, test, review] }`))).stderr).toBe("");
 });
 
 test("steps that never end fail the case", async () => {

@@ -4,7 +4,7 @@ import type { Json } from "../../model/json.ts";
 import { isError, type Problem } from "../../model/problem.ts";
 import { problemAt, type SourceFile } from "../../model/source.ts";
 import { type Uncovered, uncoveredBy } from "../../testing/coverage.ts";
-import { type Mismatch, mismatchesOf } from "../../testing/expectations.ts";
+import { type Mismatch, mismatchesOf, unusedOutcomes } from "../../testing/expectations.ts";
 import type { PathEntry } from "../../testing/path.ts";
 import { type PlayedCase, playCase } from "../../testing/play-case.ts";
 import {
@@ -41,6 +41,10 @@ export async function test(options: Options & { readonly coverage?: boolean }): 
       const what = { severity: "error", code: "failed_case", message: mismatch.message } as const;
       return { ...mismatch, problem: problemAt(each.locate(mismatch.key), what) };
     });
+    const warnings = unusedOutcomes(each, played).map(({ key, message }) =>
+      problemAt(each.locate(key), { severity: "warning", code: "unused_outcome", message }),
+    );
+    printProblems(process.stderr, warnings);
     results.push({ name: each.name, played, failures });
   }
   const failed = results.filter(({ failures }) => failures.length > 0);
