@@ -10,7 +10,7 @@ import { requestNumberOf } from "../scheduler/watching.ts";
 import { trustedAuthors } from "../trackers/comments.ts";
 import { asInReview, isTerminal } from "../workflow/eligibility.ts";
 import type { Workflow } from "../workflow/workflow.ts";
-import { FETCHED, isMerged } from "../workspace/base.ts";
+import { baseRefOf, FETCHED, isMerged } from "../workspace/base.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { commitOf, isAncestor } from "../workspace/git-objects.ts";
 import { commitsWithSameWork, compareWithBase } from "../workspace/update-branch.ts";
@@ -133,10 +133,11 @@ async function readLocalBranch(
 ): Promise<LandingFacts> {
   const repository = repositoryOf(config);
   const { workspace, landing, changed } = record;
-  const ref = workspace?.base_ref;
+  const ref = workspace ? await baseRefOf(config, workspace) : undefined;
   const [head, commit] = await Promise.all([
     commitOf(repository, `refs/heads/${workspace?.branch}`),
-    commitOf(repository, ref ?? config.base),
+    // `HEAD` may be on the work itself, which a person has checked out to look at.
+    ref === undefined && config.base === "HEAD" ? null : commitOf(repository, ref ?? config.base),
   ]);
   // A branch is often deleted once it is merged, and one that has no work left is a part of any base.
   const work = head !== null && changed !== false ? head : (landing.head ?? landing.finished);

@@ -54,6 +54,20 @@ async function branchNamed(config: BaseConfig): Promise<string | undefined> {
   return ref !== null && /^refs\/(heads|remotes)\//.test(ref) ? ref : undefined;
 }
 
+/**
+ * The full name of the branch that a workspace's work is for. One that was stored without it goes by `workspace.base`,
+ * unless that is now the issue's own branch, or one that lacks the commit from which the work started.
+ */
+export async function baseRefOf(
+  config: BaseConfig,
+  { base_ref, branch, base }: WorkspaceRef,
+): Promise<string | undefined> {
+  if (base_ref !== undefined || base === null) return base_ref;
+  const ref = await branchNamed(config);
+  if (ref === undefined || ref === `refs/heads/${branch}`) return undefined;
+  return (await isAncestor(repositoryOf(config), base, ref)) ? ref : undefined;
+}
+
 /** The remote and its branch, if `workspace.base` names one. It may never have been fetched. */
 export async function remoteBase(config: BaseConfig): Promise<{ remote: string; branch: string } | undefined> {
   if (config.base === "HEAD") return undefined;

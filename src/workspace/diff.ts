@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { type IssueRecord, isAtRest, type WorkspaceRef } from "../model/record.ts";
 import { type GitContext, git, gitFailure, gitList, tryGit } from "../process/git.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { forkPointOf, localBase, mergeBaseOf } from "./base.ts";
+import { baseRefOf, forkPointOf, mergeBaseOf } from "./base.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
 import { applyDelta, commitOf, type Delta, haveSameTree, pathsBetween } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
@@ -97,9 +97,7 @@ export async function workIn(config: WorkspaceConfig, stored: WorkspaceRef, deli
   }
 
   const context = repositoryOf(config);
-  // A record from before bases were named goes by the workflow's, unless the user has the issue's own branch out.
-  const named = stored.base_ref ?? (await localBase(config).catch(() => undefined))?.ref;
-  const workspace = { ...stored, base_ref: named === `refs/heads/${branch}` ? undefined : named };
+  const workspace = { ...stored, base_ref: await baseRefOf(config, stored) };
   const tip = await commitOf(context, `refs/heads/${branch}`);
   const current = tip && {
     from: await mergeBaseOf(context, workspace, tip),

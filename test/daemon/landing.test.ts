@@ -157,3 +157,18 @@ test("a hook that commits after every run cannot have the work verified without 
     .poll(() => where.status("R-1"))
     .toMatchObject({ standing: "parked", detail: expect.stringContaining("while it was being verified") });
 });
+
+test("work that was stored with no base branch merges into `workspace.base`, if that has the commit it started from", async () => {
+  const where = await oneIssue("echo new > list");
+  where.git("branch", "older");
+  where.commit();
+  where.git("checkout", "--detach");
+  await where.json("run");
+  for (const branch of ["older", "rostrum/R-1", "rostrum/R-1^0"]) {
+    where.git("checkout", "--ignore-other-worktrees", branch);
+    expect((await where.json("accept", "R-1")).landing.waiting).toContain("its base is no local branch");
+  }
+  where.git("checkout", "main");
+  expect((await where.json("accept", "R-1")).landing.state).toBe("merged");
+  expect(where.git("show", "main:list")).toBe("new");
+});
