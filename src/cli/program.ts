@@ -33,6 +33,10 @@ function addCommonOptions(command: Command): void {
   for (const sub of command.commands) addCommonOptions(sub);
 }
 
+function add(parent: Command, usage: string, description: string): Command {
+  return parent.command(usage).description(description);
+}
+
 function withVars(program: Command, usage: string, description: string, isDefault = false): Command {
   return program
     .command(usage, { isDefault })
@@ -187,57 +191,54 @@ function addHookCommands(parent: Command): void {
 }
 
 function addStatusCommands(program: Command): void {
-  const add = (usage: string, description: string): Command => program.command(usage).description(description);
-
-  add("status [issue]", "show where the issues stand").action(
+  add(program, "status [issue]", "show where the issues stand").action(
     withExitCode(async (it, [id]) => (await import("./commands/status.ts")).status(id, it.optsWithGlobals())),
   );
-  add("report", "show what was finished, merged, parked and spent")
+  add(program, "report", "show what was finished, merged, parked and spent")
     .option("--since <period>", "such as today, 24h, 7d, 2w or 2026-01-31 (default: 7d)")
     .action(withExitCode(async (it) => (await import("./commands/report.ts")).report(it.optsWithGlobals())));
-  add("logs [issue]", "show what has happened; for one issue, its transcript too")
+  add(program, "logs [issue]", "show what has happened; for one issue, its transcript too")
     .option("-F, --follow", "keep showing new events")
     .option("-n, --lines <number>", "start this many events back", wholeNumber(0), 500)
     .action(withExitCode(async (it, [id]) => (await import("./commands/logs.ts")).logs(id, it.optsWithGlobals())));
-  add("diff [issue]", "show an issue's work").action(
+  add(program, "diff [issue]", "show an issue's work").action(
     withExitCode(async (it, [id]) => (await import("./commands/diff.ts")).diff(id, it.optsWithGlobals())),
   );
-  add("explain [issue]", "say why an issue is or is not running").action(
+  add(program, "explain [issue]", "say why an issue is or is not running").action(
     withExitCode(async (it, [id]) => (await import("./commands/explain.ts")).explain(id, it.optsWithGlobals())),
   );
 }
 
 function addSteeringCommands(program: Command): void {
-  const add = (usage: string, description: string): Command => program.command(usage).description(description);
   const steer = async (it: Command, id: string | undefined, steering: Steering): Promise<ExitCode> =>
     (await import("./commands/steer.ts")).steerIssue(id, steering, it.optsWithGlobals());
 
-  add("retry [issues...]", "work issues again now")
+  add(program, "retry [issues...]", "work issues again now")
     .option("--all", "every parked issue that is still open")
     .action(withExitCode(async (it, ids) => (await import("./commands/retry.ts")).retry(ids, it.optsWithGlobals())));
   const pauseOrResume = (action: "pause" | "resume") =>
     withExitCode(async (it) => (await import("./commands/pause.ts")).pauseOrResume(action, it.optsWithGlobals()));
-  add("pause", "start nothing more until `rostrum resume`")
+  add(program, "pause", "start nothing more until `rostrum resume`")
     .option("--now", "interrupt the turns that are under way too")
     .option("--reason <text>", "why, for whoever sees the pause")
     .action(pauseOrResume("pause"));
-  add("resume", "end a pause").action(pauseOrResume("resume"));
-  add("stop [issue]", "stop an issue, and keep it stopped").action(
+  add(program, "resume", "end a pause").action(pauseOrResume("resume"));
+  add(program, "stop [issue]", "stop an issue, and keep it stopped").action(
     withExitCode((it, [id]) => steer(it, id, { action: "stop" })),
   );
-  add("say <issue> [text...]", "queue a message as the agent's next turn")
+  add(program, "say <issue> [text...]", "queue a message as the agent's next turn")
     .option("--now", "interrupt the agent's turn, so that it reads the message next")
     .action(withExitCode(async (it, words) => (await import("./commands/steer.ts")).say(words, it.optsWithGlobals())));
-  add("attach [issue]", "hold an issue, and open its agent's own terminal session on its conversation").action(
+  add(program, "attach [issue]", "hold an issue, and open its agent's own terminal session on its conversation").action(
     withExitCode(async (it, [id]) => (await import("./commands/attach.ts")).attach(id, it.optsWithGlobals())),
   );
-  add("approve [issue]", "let a waiting step run").action(
+  add(program, "approve [issue]", "let a waiting step run").action(
     withExitCode((it, [id]) => steer(it, id, { action: "approve" })),
   );
-  add("accept <issue>", "say yes to finished work, so that it is merged").action(
+  add(program, "accept <issue>", "say yes to finished work, so that it is merged").action(
     withExitCode(async (it, [id = ""]) => (await import("./commands/accept.ts")).acceptIssue(id, it.optsWithGlobals())),
   );
-  add("reject [issue]", "send a waiting step, or finished work, back to the agent")
+  add(program, "reject [issue]", "send a waiting step, or finished work, back to the agent")
     .requiredOption("--notes <text>", "what the agent is to change")
     .action(withExitCode((it, [id]) => steer(it, id, { action: "reject", notes: it.getOptionValue("notes") })));
 }

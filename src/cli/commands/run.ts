@@ -49,9 +49,7 @@ function summary({ runs, paused }: BatchReport, store: Store): string {
     duration(run.duration_ms),
     spending(run, store),
   ]);
-  const notes = runs
-    .filter(({ error }) => error === null || !pauses.includes(error))
-    .flatMap((run) => notesOn(run, store));
+  const notes = runs.flatMap((run) => notesOn(run, store, pauses));
   return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...notes, ...endings].join("\n\n");
 }
 
@@ -67,7 +65,8 @@ function spending(run: RunReport, store: Store): string {
   return `${count(usage.total_tokens)} (${describeCost({ cost_usd, cost_is_partial })})`;
 }
 
-function notesOn(run: RunReport, store: Store): string[] {
+/** The summary ends with the `pauses`, so they are left out here. */
+function notesOn(run: RunReport, store: Store, pauses: readonly string[]): string[] {
   const { issue, status, error, reason, denied, refused_hosts, changed, pull_request, landing } = run;
   const target = issue === null ? "" : ` ${issue}`;
   const waitsForPerson = landing?.waiting && recordOf(run, store)?.landing?.waiting?.kind === "person";
@@ -86,6 +85,6 @@ function notesOn(run: RunReport, store: Store): string[] {
       `Read \`rostrum diff${target}\`, then run \`rostrum accept${target}\` or \`rostrum reject${target} --notes …\`.`,
     ...denied.map((tool) => `denied: ${tool}`),
     ...refused_hosts.map(({ host }) => describeRefusal(host)),
-  ].filter((line) => line);
+  ].filter((line) => line && !pauses.includes(line));
   return lines.length === 0 ? [] : [`${issue ?? "The run"}:\n${indent(lines.join("\n"), "  ")}`];
 }
