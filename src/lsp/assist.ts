@@ -47,8 +47,3 @@ export interface Hover {
   readonly text: string;
   readonly span: Span;
 }
-
-/** Each gives undefined where the cursor is in a kind of text that it does not know. */
-export type Complete = (request: Request) => readonly Completion[] | undefined;
-export type Describe = (request: Request) => Hover | undefined;
-export type Define = (request: Request) => Span | undefined;

@@ -1,4 +1,5 @@
 // Where the cursor is among a file's settings, also while the text does not parse.
+import { RostrumError } from "../model/error.ts";
 import { isMap } from "../model/json.ts";
 import type { KeyPath } from "../model/problem.ts";
 import type { SourceFile, Span } from "../model/source.ts";
@@ -79,6 +80,16 @@ export function readSettings(file: SourceFile, kind: FileKind, offset?: number):
     written: { data, entries: moveEntries(entries, (at) => at + start) },
     withoutMeta: (path) => (hasMeta && isMeta(path[0]) ? path.slice(1) : path),
   };
+}
+
+/** A file that cannot be read defines nothing, and the diagnostics say why. */
+export function fileOrEmpty({ files }: Request, path: string): SourceFile {
+  try {
+    return files.read(path);
+  } catch (error) {
+    if (!(error instanceof RostrumError)) throw error;
+    return { path, text: "" };
+  }
 }
 
 /** A range that holds no offset. */

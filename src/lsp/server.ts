@@ -16,7 +16,6 @@ import manifest from "../../package.json" with { type: "json" };
 import type { Request } from "./assist.ts";
 import { type EditorOptions, OpenFiles } from "./open-files.ts";
 import { pathOf, Translator } from "./protocol.ts";
-
 import { completeSetting, defineSetting, hoverSetting } from "./settings-assist.ts";
 import { completeTemplate, defineTemplate, hoverTemplate } from "./template-assist.ts";
 

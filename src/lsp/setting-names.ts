@@ -11,7 +11,7 @@ import { SettingsReader } from "../workflow/settings-reader.ts";
 import { writtenSteps } from "../workflow/steps.ts";
 import { canonicalKey } from "../workflow/syntax.ts";
 import type { FileKind, Request } from "./assist.ts";
-import { type Cursor, readSettings, type Settings } from "./cursor.ts";
+import { type Cursor, fileOrEmpty, readSettings, type Settings } from "./cursor.ts";
 import { mapIn } from "./setting-schema.ts";
 
 export interface Named {
@@ -102,14 +102,8 @@ function placeOf(source: SettingsFile, path: KeyPath): Span | undefined {
   return range && { file: source.file, offset: range[0], length: range[1] - range[0] };
 }
 
-/** A file that cannot be read defines nothing, and the diagnostics say why. */
-function read({ files }: Request, path: string, kind: FileKind): SettingsFile {
-  let file: SourceFile;
-  try {
-    file = files.read(path);
-  } catch {
-    file = { path, text: "" };
-  }
+function read(request: Request, path: string, kind: FileKind): SettingsFile {
+  const file = fileOrEmpty(request, path);
   return { ...readSettings(file, kind), file };
 }
 

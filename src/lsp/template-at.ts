@@ -1,6 +1,5 @@
 // Finds the template that the cursor is in. The workflow's own reader says which values are templates: a marker is put
 // in place of the value, and looked for among the templates of the workflow that results.
-import { RostrumError } from "../model/error.ts";
 import { isMap } from "../model/json.ts";
 import type { KeyPath } from "../model/problem.ts";
 import type { SourceFile, Span } from "../model/source.ts";
@@ -11,7 +10,7 @@ import { scopeAfter, type TemplateUse, templateUses } from "../workflow/template
 import type { Workflow } from "../workflow/workflow.ts";
 import { readWorkflowDocument, type WorkflowDocument } from "../workflow/workflow-document.ts";
 import type { Request } from "./assist.ts";
-import { type Cursor, cursorAt, readSettings, type Settings } from "./cursor.ts";
+import { type Cursor, cursorAt, fileOrEmpty, readSettings, type Settings } from "./cursor.ts";
 import { lineAt } from "./repair.ts";
 
 /** The workflow as far as its file can be read. */
@@ -67,7 +66,7 @@ function useInWorkflow(request: Request, cursor: Cursor): Use | undefined {
 
 function useOfSkill(request: Request, cursor: Cursor): Use | undefined {
   if (cursor.in !== "body") return undefined;
-  const file = workflowFile(request);
+  const file = fileOrEmpty(request, request.workflowPath);
   const settings = readSettings(file, "workflow");
   const draft = draftOf(request, file, settings, settings.settings, "");
   if (draft === undefined) return undefined;
@@ -76,15 +75,6 @@ function useOfSkill(request: Request, cursor: Cursor): Use | undefined {
   if (first === undefined && uses.length > 0) return undefined;
   // A skill that nothing names yet gets what every step has.
   return { draft, language: "prompt", scope: first?.scope ?? scopeAfter(draft.workflow, 0) };
-}
-
-function workflowFile({ files, workflowPath }: Request): SourceFile {
-  try {
-    return files.read(workflowPath);
-  } catch (error) {
-    if (!(error instanceof RostrumError)) throw error;
-    return { path: workflowPath, text: "" };
-  }
 }
 
 function draftOf(

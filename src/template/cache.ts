@@ -1,3 +1,5 @@
+import { setNewest } from "../model/grouping.ts";
+
 const MOST_KEPT = 1024;
 
 /** Keeps what `derive` gave for the most recent sources: a workflow has few templates, and renders each many times. */
@@ -5,10 +7,7 @@ export function cachedBySource<T>(derive: (source: string) => T): (source: strin
   const kept = new Map<string, { readonly value: T }>();
   return (source) => {
     const entry = kept.get(source) ?? { value: derive(source) };
-    kept.delete(source);
-    kept.set(source, entry);
-    const [oldest] = kept.keys();
-    if (kept.size > MOST_KEPT && oldest !== undefined) kept.delete(oldest);
+    setNewest(kept, source, entry, MOST_KEPT);
     return entry.value;
   };
 }

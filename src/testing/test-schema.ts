@@ -8,7 +8,7 @@ const step = nameOf("step");
 const texts = z.union([text, z.array(text).min(1)], { error: "must be a text, or a list of them" });
 
 /** By path. A file with nothing after its name is empty. */
-export const filesSchema = z.record(z.string(), z.union([anyText, z.boolean()]).nullable());
+const filesSchema = z.record(z.string(), z.union([anyText, z.boolean()]).nullable());
 
 export const issueSchema = z.strictObject({
   identifier: text.optional().describe("What people call the issue. The default is `R-1`."),

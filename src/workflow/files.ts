@@ -27,7 +27,7 @@ export function findFile(
 }
 
 /** The names in a folder; undefined if it cannot be listed. */
-export function listFolder(dir: string): string[] | undefined {
+function listFolder(dir: string): string[] | undefined {
   try {
     // Most folders that are asked about do not exist, and an exception costs many times the question.
     return existsSync(dir) ? readdirSync(dir) : undefined;

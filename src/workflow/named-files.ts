@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { programOf } from "../agents/settings.ts";
-import { agentsOf, templatesOf, type Workflow } from "./workflow.ts";
+import { actionsOf, agentsOf, templatesOf, type Workflow } from "./workflow.ts";
 
 const FOLDER = String.raw`\{\{-?\s*workflow_dir\s*-?\}\}|\$ROSTRUM_WORKFLOW_DIR\b|\$\{ROSTRUM_WORKFLOW_DIR(?::?\?[^}]*)?\}`;
 /** The rest of the line is only looked at, since it may name another file. */
@@ -10,14 +10,14 @@ const REFERENCE = new RegExp(`(?:${FOLDER})(?=["']?/(.*))`, "g");
 const WORD = /^(?:[^\s'"`\\;&|<>(),:]|\\.)*/;
 const UP_TO_QUOTE = /^["']?([^"'`]*)["'`]/;
 
-type Parts = Pick<Workflow, "dir" | "steps" | "createReview" | "hooks">;
+/** As much of a workflow as its sandbox depends on. */
+export type Parts = Pick<Workflow, "dir" | "steps" | "createReview" | "hooks">;
 
 /** What only a hook or a step outside the sandbox names is left out, since that may well be a secret. */
 export function namedFiles(workflow: Parts): string[] {
-  const { dir, steps, createReview, hooks } = workflow;
-  const actions = [...steps.map(({ action }) => action), ...(createReview ? [createReview.action] : [])];
+  const { dir, hooks } = workflow;
   const templates = [
-    ...actions.flatMap((action) => (action.kind === "run" && action.unconfined ? [] : templatesOf(action))),
+    ...actionsOf(workflow).flatMap((action) => (action.kind === "run" && action.unconfined ? [] : templatesOf(action))),
     ...hooks.flatMap(({ sandboxed, script }) => (sandboxed ? script : [])),
   ];
   const commands = agentsOf(workflow).map(({ command }) => command);

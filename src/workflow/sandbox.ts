@@ -8,13 +8,10 @@ import { addressOf, entryFor, isLoopbackHost, parseHostRule } from "../sandbox/h
 import { sandboxPath } from "../sandbox/mounts.ts";
 import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { WorkflowFiles } from "./files.ts";
-import { isWithin, namedFiles } from "./named-files.ts";
+import { isWithin, namedFiles, type Parts } from "./named-files.ts";
 import { sandboxSchema } from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
-import type { Workflow } from "./workflow.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
-
-type Parts = Pick<Workflow, "dir" | "steps" | "createReview" | "hooks">;
 
 /** Only `false`, or no key at all, means that there is no sandbox. It is called when all of `files` have been read. */
 export function readSandbox(document: WorkflowDocument, files: WorkflowFiles, parts: Parts): SandboxSettings | null {

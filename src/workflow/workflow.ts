@@ -181,10 +181,14 @@ export function writtenRoute(action: Action): { when: string | null; use: string
   return [...conditional, { when: null, use: action.agent.name }];
 }
 
+/** Those of the steps, and that of `create_review`. */
+export function actionsOf({ steps, createReview }: Pick<Workflow, "steps" | "createReview">): Action[] {
+  return [...steps.map(({ action }) => action), ...(createReview ? [createReview.action] : [])];
+}
+
 /** The agents that the workflow uses, each once. */
-export function agentsOf({ steps, createReview }: Pick<Workflow, "steps" | "createReview">): AgentSettings[] {
-  const actions = [...steps.map(({ action }) => action), ...(createReview ? [createReview.action] : [])];
-  const agents = actions.flatMap(possibleAgents);
+export function agentsOf(workflow: Pick<Workflow, "steps" | "createReview">): AgentSettings[] {
+  const agents = actionsOf(workflow).flatMap(possibleAgents);
   return [...new Map(agents.map((agent) => [agent.name, agent])).values()];
 }
 

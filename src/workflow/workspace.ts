@@ -1,7 +1,6 @@
 // Reads the `workspace` key, and checks the steps and hooks that depend on its mode.
 import { dirname, posix } from "node:path";
-import type { RunnableHook } from "../hooks/declaration.ts";
-import { declares } from "../hooks/declaration.ts";
+import { declares, type RunnableHook } from "../hooks/declaration.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { problemAt } from "../model/source.ts";
 import { isInRepository } from "../process/git.ts";
