@@ -4,6 +4,7 @@ import { messageOf } from "../model/error.ts";
 import type { IssueRecord } from "../model/record.ts";
 import { ProcessTree } from "../process/process-tree.ts";
 import { isAttached } from "../store/lock.ts";
+import { deliveredCommitOf } from "../workspace/diff.ts";
 import { isReady } from "../workspace/open.ts";
 import type { Coordination } from "./coordination.ts";
 import { REOPEN } from "./sync-tracker.ts";
@@ -61,16 +62,22 @@ export class HoldKeeper {
   }
 
   /** Whether the person's session has left changes. What cannot be committed, or looked at, counts as one. */
-  async #commitWhatIsLeft({ issue, workspace: ref }: IssueRecord): Promise<boolean> {
+  async #commitWhatIsLeft(held: IssueRecord): Promise<boolean> {
+    const { issue, workspace: ref } = held;
     const { host, current, record } = this.#coordination;
     const config = workspaceConfigOf(current().context.workflow, host);
     const warn = (message: string): void => record(issue, { type: "warning", message });
     if (!ref?.branch || !isReady(ref, config)) return false;
     try {
-      const result = await (await workspaceAt(config, ref, warn)).prepare();
+      const workspace = await workspaceAt(config, ref, warn);
+      const result = await workspace.prepare();
       if ("commit" in result && result.commit)
         record(issue, { type: "committed", commit: result.commit, branch: ref.branch });
-      return "sendBack" in result || result.commit !== null;
+      if ("sendBack" in result || result.commit !== null) return true;
+      // The person, or their agent, may have committed it all.
+      const delivered = deliveredCommitOf(held);
+      if (delivered !== undefined) return delivered !== (await workspace.commitOfFiles());
+      return held.changed === false && (await workspace.hasWork()) === true;
     } catch (error) {
       warn(`could not commit what \`rostrum attach\` left: ${messageOf(error)}`);
       return true;

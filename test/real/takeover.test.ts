@@ -152,11 +152,18 @@ test.each([
   expect(it.git("show", "rostrum/R-1:mine.txt")).toBe("by a person");
 });
 
-test.each([true, false])("kill -9 of attach has a complete issue retried if it left changes: %s", async (changes) => {
+const LEFT = ["a file", "a commit", "nothing"];
+
+test.each(LEFT)("kill -9 of attach has a complete issue retried if it changed the work: %s", async (left) => {
+  const changes = left !== "nothing";
   const it = await setUp("codex", () => DONE);
   await runFirst(it);
   const terminal = await it.attach("Done.");
   if (changes) writeFiles(terminal.workspace, { "mine.txt": "by a person" });
+  if (left === "a commit") {
+    it.git("-C", terminal.workspace, "add", "mine.txt");
+    it.git("-C", terminal.workspace, "-c", "user.name=T", "-c", "user.email=t@example.test", "commit", "-qm", "Mine");
+  }
   process.kill(terminal.pid(), "SIGKILL");
   await it.serve();
   await expect.poll(() => it.eventsOf("detached")).toHaveLength(1);
