@@ -31,7 +31,10 @@ export interface BusyPolicy {
   onFree(waitedMs: number): void;
 }
 
-/** One SQLite connection. SQLite cuts a text at a NUL, so users' text is stored inside JSON. */
+/**
+ * One SQLite connection. SQLite cuts a text at a NUL, so users' text is stored inside JSON. It also compiles a statement
+ * again for each value of a parameter that is a `LIMIT`, or that could select a partial index. Writing `+?` prevents that.
+ */
 export class Database {
   readonly file: string;
   readonly #connection: InstanceType<typeof DatabaseSync>;

@@ -21,21 +21,21 @@ export class HistoryQueries {
 
   /** The last `limit` events of these types before `seq`, oldest first, with prompts left empty. A null issue means the daemon. */
   before(issueId: string | null, types: readonly EventType[], seq: number = END, limit = 1): RostrumEvent[] {
-    const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
+    const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = +? AND seq < ? ORDER BY seq DESC LIMIT +?";
     const seqs = types.flatMap((type) => this.#seqs(sql, issueId, type, seq, limit));
     return this.#events(seqs.sort((a, b) => b - a).slice(0, limit));
   }
 
   /** The first event of this type after `seq`. */
   next(issueId: string | null, type: EventType, seq: number): RostrumEvent | undefined {
-    const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = ? AND seq > ? ORDER BY seq LIMIT 1";
+    const sql = "SELECT seq FROM events WHERE issue_id IS ? AND type = +? AND seq > ? ORDER BY seq LIMIT 1";
     return this.#events(this.#seqs(sql, issueId, type, seq))[0];
   }
 
   /** The first start or end of this hook after `seq`. */
   nextOfHook(issueId: string, hook: { name: string; event: string | null }, seq: number): RostrumEvent | undefined {
     const sql = `SELECT seq FROM (
-        SELECT seq, json FROM events WHERE issue_id = ? AND type = ? AND seq > ? ORDER BY seq LIMIT ${HOOKS_SEARCHED}
+        SELECT seq, json FROM events WHERE issue_id = ? AND type = +? AND seq > ? ORDER BY seq LIMIT ${HOOKS_SEARCHED}
       ) WHERE json ->> 'name' = ? AND json ->> 'event' = ? LIMIT 1`;
     const types = ["hook_started", "hook_finished"];
     return this.#events(types.flatMap((type) => this.#seqs(sql, issueId, type, seq, hook.name, hook.event)))[0];

@@ -14,13 +14,14 @@ const PAGE = 1000;
  * A record is written again with each change, so of a step it stores only the name and the status. The reason and the
  * output are read from the step's latest `step_finished`, which never expires.
  */
-const WHOLE_RECORDS = `SELECT json_set(records.json, '$.progress.steps', json((
+const WHOLE_RECORDS = `SELECT iif(json_array_length(records.json, '$.progress.steps') = 0, records.json,
+  json_set(records.json, '$.progress.steps', json((
     SELECT json_group_array(json_set(step.value, '$.reason', ended.json -> '$.reason', '$.output', ended.json -> '$.output')
       ORDER BY step.key)
     FROM json_each(records.json, '$.progress.steps') step LEFT JOIN events ended ON ended.seq = (
       SELECT max(seq) FROM events INDEXED BY events_by_step
       WHERE issue_id = records.issue_id AND type = 'step_finished' AND json ->> '$.step' = step.value ->> '$.name')
-  ))) AS json FROM records`;
+  )))) AS json FROM records`;
 
 /** An event that is yet to be stored. */
 export interface PendingEvent {
@@ -128,7 +129,7 @@ export class Journal {
   /** Without their outputs, the most recently changed first. */
   records(kind?: Standing["kind"], limit = -1): IssueRecord[] {
     const [where, values] = kind === undefined ? ["", []] : ["WHERE standing = ?", [kind]];
-    const sql = `SELECT json FROM records ${where} ORDER BY updated_at DESC LIMIT ?`;
+    const sql = `SELECT json FROM records ${where} ORDER BY updated_at DESC LIMIT +?`;
     return this.#database.documents(sql, ...values, limit);
   }
 
@@ -163,7 +164,7 @@ export class Journal {
 
   /** The latest events of one type that concern no issue, newest first. */
   latestDaemonEvents<T extends EventType>(type: T, limit = 1): EventOf<T>[] {
-    const sql = "SELECT json FROM events WHERE issue_id IS NULL AND type = ? ORDER BY seq DESC LIMIT ?";
+    const sql = "SELECT json FROM events WHERE issue_id IS NULL AND type = +? ORDER BY seq DESC LIMIT +?";
     return this.#database.documents(sql, type, limit);
   }
 
@@ -267,7 +268,7 @@ export class Journal {
 
   #events(range: string, seq: number, issueId: string | undefined, order: string, limit: number): RostrumEvent[] {
     const [where, values] = issueId === undefined ? ["", []] : ["AND issue_id = ?", [issueId]];
-    const sql = `SELECT seq, json FROM events WHERE ${range} ${where} ORDER BY seq ${order} LIMIT ?`;
+    const sql = `SELECT seq, json FROM events WHERE ${range} ${where} ORDER BY seq ${order} LIMIT +?`;
     return this.#database.all<Row>(sql, seq, ...values, limit).map(eventOf);
   }
 
