@@ -1,4 +1,5 @@
 // What is being done for single issues. The end of each task is told to the scheduler.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Issue, normalizeIssue } from "../model/issue.ts";
 import type { IssueRecord, Standing } from "../model/record.ts";
 import { summaryOf } from "../scheduler/state.ts";
@@ -60,7 +61,7 @@ export class Tasks {
 
   callOff(id: string): void {
     const { context } = this.#coordination.current();
-    const brief = context.store.journal.record(id)?.issue;
+    const brief = context.store.journal.storedRecord(id)?.issue;
     if (brief) this.start(normalizeIssue(brief), () => callOff(context, brief));
   }
 
@@ -68,6 +69,8 @@ export class Tasks {
     const { current, executor, record } = this.#coordination;
     const { context } = current();
     this.start(issue, async () => {
+      // The run that takes over the issue's slot goes first. Its agent then starts up while the files are deleted.
+      await nextTurn();
       const stored = context.store.journal.recordOrNew(issue);
       if (!summaryOf(stored).hasWorkspace) return undefined;
       noteClosed(context, issue);

@@ -64,6 +64,8 @@ export class RunPortBlock {
 /** The search goes round, so that a block is not given out again just after it was freed. */
 let nextBlock = randomInt(BLOCKS);
 const inOrder = oneAtATime();
+/** Listening never waits for the event loop, so without a turn between two tries, a queue of them would hold up all else. */
+let turnAfterLastTry: Promise<void> | undefined;
 
 /** Rejects if every block is taken, or if this process may not listen. */
 export function reservePorts(): Promise<PortBlock> {
@@ -73,8 +75,8 @@ export function reservePorts(): Promise<PortBlock> {
 
 async function findBlock(): Promise<PortBlock> {
   for (let tried = 0; tried < BLOCKS; tried++) {
-    // Listening never waits for the event loop, so a queue of searches would keep all else from running.
-    await nextTurn();
+    await turnAfterLastTry;
+    turnAfterLastTry = nextTurn();
     await whenDescriptorsAllow(() => requireDescriptors(SPARE_DESCRIPTORS));
     const first = FIRST_PORT + nextBlock * BLOCK_SIZE;
     nextBlock = (nextBlock + 1) % BLOCKS;

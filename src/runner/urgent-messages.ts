@@ -29,7 +29,8 @@ export class UrgentWatch {
 
   stop(): void {
     clearTimeout(this.#retry);
-    this.#stopped.abort();
+    // Given no reason, it would make an error with a stack trace at the end of every turn.
+    this.#stopped.abort("the turn has ended");
   }
 
   async #watch(): Promise<void> {

@@ -1,5 +1,5 @@
 // Work on a whole tree of files. The system's programs take a large one, since in Node each file costs the daemon's own thread.
-import { lstatSync, opendirSync } from "node:fs";
+import { lstatSync, opendirSync, rmSync } from "node:fs";
 import { chmod, readdir, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { runSystemProgram } from "../process/command.ts";
@@ -62,6 +62,11 @@ export async function deleteFolder(dir: string, env: Env): Promise<void> {
   await deleteQuickly();
   // This waits for a process that is still writing there, and says why if something cannot be deleted.
   await rm(dir, { recursive: true, force: true, maxRetries: 3 });
+}
+
+/** Most marks do not exist, and `rmSync` learns that from an error, which costs many times what a look does. */
+export function removeMark(mark: string): void {
+  if (statOf(mark)) rmSync(mark, { force: true });
 }
 
 /** Files keep their modes, since one may be a hard link to a file elsewhere. */

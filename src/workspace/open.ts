@@ -6,6 +6,7 @@ import type { WorkspaceRef } from "../model/record.ts";
 import { type Base, localBase } from "./base.ts";
 import { repositoryOf, type Warn, type WorkspaceConfig } from "./config.ts";
 import { copyFiles } from "./copy-files.ts";
+import { removeMark } from "./folders.ts";
 import { recordSound } from "./follow-branch.ts";
 import { commitOf, updateRefs } from "./git-objects.ts";
 import { withoutCommitting } from "./leftover-files.ts";
@@ -102,7 +103,7 @@ async function inRoot(config: WorkspaceConfig, options: OpenOptions): Promise<Wo
     );
   }
 
-  rmSync(repositoryMark(path), { force: true });
+  removeMark(repositoryMark(path));
   if (!found && mode === "directory" && afterCreate === null && config.copy.length === 0) {
     claim(workspace);
     mkdirSync(path);

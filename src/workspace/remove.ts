@@ -18,7 +18,7 @@ import { listed } from "../model/text.ts";
 import { askGit, type GitContext, git } from "../process/git.ts";
 import { commitWork } from "./commit-work.ts";
 import type { Warn, WorkspaceConfig } from "./config.ts";
-import { deleteFolder, repositoriesIn } from "./folders.ts";
+import { deleteFolder, removeMark, repositoriesIn } from "./folders.ts";
 import { commitOf } from "./git-objects.ts";
 import { operationIn } from "./inspect.ts";
 import { leftoversIn, saveFiles } from "./leftover-files.ts";
@@ -45,7 +45,7 @@ export async function removeWorkspace(
     isRealFolder(path) && !existsSync(unreadyMark(path)) ? await save(config, workspace, onlyCopy, warn) : null;
   await deleteWorkspace(config, workspace, warn);
   await deleteFolder(sandboxHome(path), config.env);
-  for (const mark of [unreadyMark(path), repositoryMark(path), ownerMark(path)]) rmSync(mark, { force: true });
+  for (const mark of [unreadyMark(path), repositoryMark(path), ownerMark(path)]) removeMark(mark);
   return saved;
 }
 
