@@ -131,7 +131,7 @@ export class WorkerRpcServer {
   }
 
   #issueOf({ issueId }: JobTicket): IssueBrief | null {
-    return this.#store.journal.record(issueId)?.issue ?? null;
+    return this.#store.journal.storedRecord(issueId)?.issue ?? null;
   }
 
   readonly #handlers: Handlers = {

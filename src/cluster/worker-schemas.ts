@@ -1,5 +1,6 @@
 // Parses all that a worker sends. A field that is not listed here is dropped, so a newer worker may send more.
 import * as z from "zod";
+import { describeZodError } from "../http/fields.ts";
 import { RostrumError } from "../model/error.ts";
 import type { EventOf } from "../model/event.ts";
 import { EVENTS, type RunEventType } from "../model/event-table.ts";
@@ -253,9 +254,11 @@ export function parseParams<M extends Method>(method: M, given: unknown): Params
   return parse(PARAM_SCHEMAS[method], given);
 }
 
+const typed = z.object({ type: text });
+
 /** The event, or why it must not be stored. */
 export function parseEvent(sent: unknown): EventOf<RunEventType> | { readonly refused: string } {
-  const type = z.object({ type: text }).safeParse(sent).data?.type;
+  const type = typed.safeParse(sent).data?.type;
   if (type === undefined) return { refused: "it has no type" };
   if (!isRunEventType(type)) {
     const known = Object.hasOwn(EVENTS, type);
@@ -264,7 +267,7 @@ export function parseEvent(sent: unknown): EventOf<RunEventType> | { readonly re
     };
   }
   const parsed = EVENT_SCHEMAS[type].safeParse(sent);
-  return parsed.success ? parsed.data : { refused: `in \`${type}\`, ${describeFirstIssue(parsed.error)}` };
+  return parsed.success ? parsed.data : { refused: `in \`${type}\`, ${describeZodError(parsed.error)}` };
 }
 
 function isRunEventType(type: string): type is RunEventType {
@@ -274,9 +277,5 @@ function isRunEventType(type: string): type is RunEventType {
 function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
-  throw new RostrumError("invalid_call", describeFirstIssue(parsed.error));
-}
-
-function describeFirstIssue({ issues: [first] }: z.ZodError): string {
-  return first?.path.length ? `\`${first.path.join(".")}\`: ${first.message}` : (first?.message ?? "");
+  throw new RostrumError("invalid_call", describeZodError(parsed.error));
 }

@@ -182,7 +182,7 @@ export class LocalIssues {
 
   /** A draft that a person chose stays one. */
   #isHeld({ id, state }: Issue): boolean {
-    return state === DRAFT_STATE && this.#context.store.journal.record(id)?.held === true;
+    return state === DRAFT_STATE && this.#context.store.journal.storedRecord(id)?.held === true;
   }
 
   #needsReview(state: string): boolean {

@@ -118,12 +118,12 @@ export async function makePendingWrites(
   time: number,
 ): Promise<Issue | undefined> {
   const { tracker, store } = context;
-  const due = store.journal.record(id)?.pending_writes?.filter(({ due_at }) => due_at <= time) ?? [];
+  const due = store.journal.storedRecord(id)?.pending_writes?.filter(({ due_at }) => due_at <= time) ?? [];
   if (due.length === 0) return undefined;
   let [issue] = await tracker.byIds([id]);
   for (const pending of due) {
     const { write } = pending;
-    const record = store.journal.record(id);
+    const record = store.journal.storedRecord(id);
     if (!record?.pending_writes?.some((each) => each.write.kind === write.kind)) continue;
     const settle = (): void => store.journal.append(record.issue, { type: "write_settled", kind: write.kind });
     if (issue && isCalledFor(write, issue, record, context.workflow)) {

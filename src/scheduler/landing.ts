@@ -21,7 +21,7 @@ const ACCEPT_ONLY: LandingSettings = {
   step: null,
 };
 /** The name under which a failure of `verify` counts as a check. */
-export const VERIFY_CHECK = "verify";
+const VERIFY_CHECK = "verify";
 
 export type LandingFacts =
   | { readonly kind: "ended"; readonly state: "merged" | "closed"; readonly commit: string | null }

@@ -61,7 +61,7 @@ export async function attachTo(
     if (dead) await new ProcessTree(dead.id).end();
     store.journal.append(issue, { type: "attach_requested", hold });
     if (standing.kind === "running" && isLocked(store.file)) options.tell(`Stopping the run of ${issue.identifier}…`);
-    const mustWait = (): boolean => isLocked(store.file) && !store.journal.record(issue.id)?.hold?.granted;
+    const mustWait = (): boolean => isLocked(store.file) && !store.journal.storedRecord(issue.id)?.hold?.granted;
     while (mustWait() && !options.signal.aborted) await sleep(RECHECK_MS);
     return options.signal.aborted ? null : await takeOver(context, issue, { host, hold }, options);
   } finally {

@@ -29,7 +29,8 @@ export async function steer(
 ): Promise<string> {
   const { action } = steering;
   // A message, or a stop of what is running, does not wait for the tracker.
-  const atOnce = action === "say" || (action === "stop" && store.journal.record(brief.id)?.standing.kind === "running");
+  const atOnce =
+    action === "say" || (action === "stop" && store.journal.storedRecord(brief.id)?.standing.kind === "running");
   const mustOpen = action === "reject" || action === "retry";
   const opened = atOnce ? undefined : await (mustOpen ? context() : context().catch(() => undefined));
   const issue = opened && (await unlessLate(opened.tracker.byIds([brief.id]).then(([found]) => found ?? null)));
@@ -77,7 +78,7 @@ async function obstacleAfterWrites(
 ): Promise<string | undefined> {
   if (before === undefined) return "the tracker cannot be read; Rostrum goes on when it can";
   const after = await unlessLate(makePendingWrites(context, id, Number.POSITIVE_INFINITY));
-  if (context.store.journal.record(id)?.pending_writes?.some(({ write }) => write.kind === "reopen")) {
+  if (context.store.journal.storedRecord(id)?.pending_writes?.some(({ write }) => write.kind === "reopen")) {
     return "it could not be moved back to an active state; Rostrum keeps trying, and `rostrum logs` has the cause";
   }
   return whyIneligible(after ?? before, context.workflow.tracker);
