@@ -9,6 +9,7 @@ import {
   emptyTree,
   hasDelta,
   haveSameTree,
+  isAncestor,
   pathsBetween,
   refsMatching,
   treeOf,
