@@ -104,17 +104,21 @@ async function readBaseChecks(
 }
 
 /** Leaves out strangers' words and Rostrum's own, in the threads of trusted reviews too. */
-async function trustedAmong(reviews: readonly Review[], requests: Requests, workflow: Workflow): Promise<Review[]> {
+export async function trustedAmong(
+  reviews: readonly Review[],
+  requests: Pick<Requests, "self" | "mayPush">,
+  workflow: Workflow,
+): Promise<Review[]> {
   const remarks = reviews.flatMap((review) => [review, ...review.comments.flatMap(({ thread }) => thread)]);
   const authors = remarks.map(({ author }) => author);
-  const isApp = (name: string): boolean => remarks.some(({ author, byBot }) => byBot && author === name);
+  const apps = new Set(remarks.flatMap(({ author, byBot }) => (byBot ? author : [])));
   const isNamedBot = (name: string): boolean =>
     [name, name.replace(/\[bot\]$/, "")].some((each) => includesName(landingSettingsOf(workflow).bots, each));
   const accounts = { self: () => requests.self(), isMember: (name: string) => requests.mayPush(name) };
   // On GitHub, anybody can take an app's name for an account of their own.
   const isGenuine = async (name: string): Promise<boolean> =>
-    isApp(name) || workflow.forge?.kind !== "github" || requests.mayPush(name);
-  const people = authors.filter((name) => !isNamedBot(name) && !isApp(name));
+    apps.has(name) || workflow.forge?.kind !== "github" || requests.mayPush(name);
+  const people = authors.filter((name) => !isNamedBot(name) && !apps.has(name));
   const trusted = new Set([
     ...(await trustedAuthors(people, accounts, workflow.tracker.allowedAuthors)),
     ...(await trustedAuthors(authors.filter(isNamedBot), { ...accounts, isMember: isGenuine }, null)),
