@@ -48,7 +48,11 @@ function mayAct(workflow: Workflow, record: LandingRecord): boolean {
   return workflow.landing !== null || record.landing.accepted !== null;
 }
 
-const UNTOUCHED = wait("person", "it waits for a person to merge it or accept it");
+/** What work waits for when Rostrum may not act on it. Only finished work can be accepted. */
+function waitForPerson({ standing }: LandingRecord): LandingFacts {
+  const means = standing.kind === "complete" ? "accept" : "retry";
+  return wait("person", `it waits for a person to merge it or ${means} it`);
+}
 
 async function readRequest(
   { context: { workflow }, config, fetcher }: LandingSources,
@@ -60,7 +64,7 @@ async function readRequest(
   if (request === undefined || request.state === "closed") return CLOSED;
   if (request.state === "merged") return { kind: "ended", state: "merged", commit: request.mergeCommit };
   const branch = record.workspace?.branch;
-  if (!branch || !mayAct(workflow, record)) return UNTOUCHED;
+  if (!branch || !mayAct(workflow, record)) return waitForPerson(record);
 
   const { head, draft, queued } = request;
   const [checks, reviews] = await Promise.all([
@@ -149,7 +153,7 @@ async function readLocalBranch(
     return { kind: "ended", state: "merged", commit: null };
   const isClosed = isTerminal(asInReview(issue, workflow.tracker), workflow.tracker);
   if (head === null || changed === false || isClosed) return CLOSED;
-  if (!mayAct(workflow, record)) return UNTOUCHED;
+  if (!mayAct(workflow, record)) return waitForPerson(record);
   if (workflow.pullRequest) return wait("person", "it has no pull request; retry it to have one opened");
   if (commit === null || !ref?.startsWith("refs/heads/"))
     return wait("person", "its base is no local branch, so it waits for a person to merge it");

@@ -83,6 +83,21 @@ test("a cause that keeps coming back parks the issue, and a retry takes it up", 
   expect(where.git("show", "rostrum/R-1:list").split("\n").sort()).toEqual(["R-1", "a", "b", "first"]);
 });
 
+test("an issue that a round parks is not said to wait for `accept`, which would refuse it", async () => {
+  const settings = { landing: true, budget: { max_attempts: 2 }, agent: { max_retry_backoff_ms: 50 } };
+  const where = await oneIssue(`[ -e "$OUT/fail" ] && exit 1; ${APPEND}`, settings, { files });
+  await where.json("run");
+  where.write({ list: "first\nother\n" });
+  where.commit();
+  where.release("fail");
+  await where.json("run");
+  await where.json("run");
+  expect(await where.status("R-1")).toMatchObject({
+    standing: "parked",
+    landing: { waiting: "it waits for a person to merge it or retry it" },
+  });
+});
+
 test("a person's commit takes up an issue that was parked for its rounds, and they count anew", async () => {
   const where = await oneIssue(APPEND, { landing: { max_rounds: 1 } }, { files });
   for (const line of ["a", "b"]) {
