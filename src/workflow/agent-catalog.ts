@@ -15,7 +15,7 @@ import { messageOf } from "../model/error.ts";
 import { isMap } from "../model/json.ts";
 import { didYouMean, type KeyPath, type Problem } from "../model/problem.ts";
 import type { SourceFile, Template } from "../model/source.ts";
-import { RUN_VARIABLES } from "../template/scope.ts";
+import { RESERVED_NAMES, RUN_VARIABLES } from "../template/scope.ts";
 import type { WorkflowFiles } from "./files.ts";
 import { splitMarkdown } from "./markdown.ts";
 import { SettingsReader } from "./settings-reader.ts";
@@ -145,12 +145,13 @@ const SAME_AS: ReadonlyMap<string, string> = new Map([
   ["issue.state", "task_status"],
 ]);
 
-/** The warning for a value of an agent's `env` that looks like a template; undefined for any other. */
+/** The warning for a value of an agent's `env` that uses a built-in variable. Other braces may be another program's. */
 function templateInEnv(variable: string, value: string): string | undefined {
-  const [tag] = /\{\{.*?\}\}|\{%.*?%\}/s.exec(value) ?? [];
+  const isOurs = (word: string): boolean => word === "port" || RESERVED_NAMES.includes(word);
+  const tag = value.match(/\{\{.*?\}\}|\{%.*?%\}/gs)?.find((each) => each.match(/(?<![\w.])\w+/g)?.some(isOurs));
   if (tag === undefined) return undefined;
   const warning = `an agent's \`env\` is not a template, so \`${variable}\` gets its braces as they are`;
-  const [, name = ""] = /\{\{-?\s*([\w.]+)/.exec(value) ?? [];
+  const [, name = ""] = /\{\{-?\s*([\w.]+)/.exec(tag) ?? [];
   const instead = `ROSTRUM_${(SAME_AS.get(name) ?? name).toUpperCase()}`;
   if (!RUN_VARIABLES.includes(instead)) return warning;
   return tag === value.trim()

@@ -49,9 +49,9 @@ describe("check", () => {
     ["{{ issue.identifier }}", /write `\$ROSTRUM_TASK_ID`$/],
     ["db-{{task_id}}", /use `\$ROSTRUM_TASK_ID`, as a whole value/],
     ["{{ issue.url }}", /as they are$/],
-    ["{% if x %}1{% endif %}", /as they are$/],
+    ["{% if attempt %}1{% endif %}", /as they are$/],
   ])("warns of %s in an agent's env", (NAME, message) => {
-    const worker = script("true", { env: { NAME, JSON: '{"a":{"b":1}}' } });
+    const worker = script("true", { env: { NAME, JSON: '{"a":{"b":1}}', FORMAT: "{{.issue}} {{ name }}" } });
     expect(load({ fix: { prompt: "Fix" } }, { agents: { worker } }).problems).toMatchObject([
       { severity: "warning", code: "env_not_a_template", message: expect.stringMatching(message) },
     ]);
