@@ -5,8 +5,9 @@ import { HOOK_EVENTS, isKnownOperation, samplePayload } from "../../src/hooks/ev
 import { PROVIDERS, providerKeys } from "../../src/http/providers.ts";
 import * as library from "../../src/index.ts";
 import { createApp } from "../../src/server/routes/app.ts";
-import { describeScope } from "../../src/template/scope.ts";
-import { workflowJsonSchema } from "../../src/workflow/json-schema.ts";
+import { describeScope, RUN_VARIABLES } from "../../src/template/scope.ts";
+import { testFileJsonSchema } from "../../src/testing/json-schema.ts";
+import { skillJsonSchema, workflowJsonSchema } from "../../src/workflow/json-schema.ts";
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 
@@ -26,6 +27,8 @@ function keysIn(node, path) {
   return [
     ...(node.enum ?? []).map((choice) => `${path}=${choice}`),
     ...keys.flatMap(([key, inner]) => [`${path}.${key}`, ...keysIn(inner, `${path}.${key}`)]),
+    ...(node.items ? keysIn(node.items, `${path}[]`) : []),
+    ...(node.additionalProperties ? keysIn(node.additionalProperties, `${path}.NAME`) : []),
     ...[node.anyOf, node.oneOf, node.allOf]
       .flatMap((options) => options ?? [])
       .flatMap((option) => keysIn(option, path)),
@@ -49,6 +52,8 @@ const SURFACE = {
   commands: commandsOf(createProgram()),
   keys: [
     ...Object.entries({ workflow: schema, ...schema.definitions }).flatMap(([name, node]) => keysIn(node, name)),
+    ...keysIn(skillJsonSchema(), "skill"),
+    ...keysIn(testFileJsonSchema(), "tests"),
     ...Object.keys(PROVIDERS).flatMap((kind) => [
       `tracker.kind=${kind}`,
       ...[...providerKeys(kind).keys()].map((key) => `${kind}.${key}`),
@@ -60,6 +65,10 @@ const SURFACE = {
   )
     .slice(1)
     .map((name) => name.slice(1)),
+  environment: RUN_VARIABLES,
+  metrics: [...read("../../src/server/metrics.ts").matchAll(/#(?:gauge|counter|histogram)\(\s*"(\w+)"/g)].map(
+    ([, name]) => `rostrum_${name}`,
+  ),
   routes: createApp({}).routes.flatMap(({ method, path }) => (method === "ALL" ? [] : `${method} ${path}`)),
   payloads: Object.keys(HOOK_EVENTS)
     .filter(isKnownOperation)
