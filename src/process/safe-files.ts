@@ -1,4 +1,4 @@
-// Reads and writes files that a crash may cut off or another process may change, as by putting a link out of a workspace there.
+// Reads and writes files safely: without following a link out of a workspace, and without leaving half a file.
 import {
   closeSync,
   constants,

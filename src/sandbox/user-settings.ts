@@ -52,7 +52,7 @@ export function certificatesIn(text: string): string[] {
 }
 
 /** Takes the login and the query out of each URL. */
-export function withoutLogins(text: string): string {
+function withoutLogins(text: string): string {
   return text.replace(/(:\/\/)[^\s/"]*@/g, "$1").replace(/(:\/\/[^\s?"']*)\?[^\s"']*/g, "$1");
 }
 

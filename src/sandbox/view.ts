@@ -1,7 +1,7 @@
 // Gathers which of this machine's files a sandboxed command sees. `layout.ts` and `toolchains.ts` decide.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { messageOf } from "../model/error.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { checkoutAround, isCheckout, isInRepository, tryGit } from "../process/git.ts";
@@ -9,6 +9,7 @@ import { sandboxError } from "../process/namespaces.ts";
 import { statOf } from "../process/safe-files.ts";
 import { repositoryOf, type WorkspaceConfig } from "../workspace/config.ts";
 import { commonDir } from "../workspace/git-objects.ts";
+import { stateFolder } from "../workspace/paths.ts";
 import { type Disk, follow, orMissing, readDisk, show } from "./disk.ts";
 import { GIT_SETTINGS } from "./environment.ts";
 import { findGitData, gitView, sharedGitData } from "./git-view.ts";
@@ -37,13 +38,6 @@ export interface Place {
 
 export function homeOf({ env }: WorkspaceConfig): string {
   return env.HOME || homedir();
-}
-
-/** What one program needs to run inside. A name without a folder needs nothing, since `PATH` is shown. */
-export function programMounts(program: string, config: WorkspaceConfig): Mount[] {
-  const disk = readDisk();
-  const bounds = boundsOf(disk, locationsOf(config, { read: [], write: [], named: [] }));
-  return isAbsolute(program) ? mountsOfProgram(disk, bounds, program) : [];
 }
 
 /** The system, the toolchains, the workflow's files, and what `sandbox.read` and `sandbox.write` add. */
@@ -124,7 +118,7 @@ function memoryOf(sources: ViewSources): Memory {
   return memory;
 }
 
-function locationsOf(config: WorkspaceConfig, settings: Omit<SandboxSettings, "hosts">, common?: string): Locations {
+function locationsOf(config: WorkspaceConfig, settings: SandboxSettings, common: string | undefined): Locations {
   const { workflowDir, root, env } = config;
   const home = homeOf(config);
   const expand = (entry: string): string => sandboxPath(entry, workflowDir, home);
@@ -136,7 +130,7 @@ function locationsOf(config: WorkspaceConfig, settings: Omit<SandboxSettings, "h
     root,
     state: [
       join(workflowDir, ".rostrum"),
-      resolve(env.XDG_STATE_HOME || join(home, ".local", "state"), "rostrum"),
+      stateFolder(env),
       ...(env.ROSTRUM_STATE_DIR ? [resolve(env.ROSTRUM_STATE_DIR)] : []),
     ],
     inPlace: config.mode === "in_place",

@@ -1,3 +1,4 @@
+// Begins a step in a worktree, and commits its work if that is sound.
 import { messageOf, WorkspaceError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
 import { gitLines } from "../process/git.ts";

@@ -30,7 +30,8 @@ async function findDotGits(dir: string, env: Env): Promise<string[] | undefined>
 
 /** The paths below a folder, the outermost first. Undefined if they are many, or some cannot be read. */
 function fewEntriesIn(dir: string): string[] | undefined {
-  const [folders, paths] = [[dir], [] as string[]];
+  const folders = [dir];
+  const paths: string[] = [];
   try {
     for (const folder of folders) {
       const entries = opendirSync(folder);

@@ -1,3 +1,4 @@
+// Brings a worktree's files to where others have moved its branch, and keeps the commits that the branch has lost.
 import { WorkspaceError } from "../model/error.ts";
 import { listed } from "../model/text.ts";
 import { askGit } from "../process/git.ts";

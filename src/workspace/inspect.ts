@@ -17,11 +17,12 @@ import {
   pathsBetween,
   SUBMODULE_MODE,
 } from "./git-objects.ts";
+import type { Leftovers } from "./leftover-files.ts";
 import { type Change, changesIn } from "./status.ts";
 import { isPublished, submodulesOf } from "./submodules.ts";
 import { innerCheckout } from "./trust.ts";
 import type { Worktree } from "./worktree.ts";
-import { type BaseMerge, type Leftover, readState } from "./worktree-state.ts";
+import { type BaseMerge, readState } from "./worktree-state.ts";
 
 /** The files by which git remembers an unfinished command. A rebase leaves a cherry-pick's too, so it comes first. */
 const OPERATIONS = [
@@ -42,7 +43,7 @@ export function operationIn({ gitDir }: Pick<Worktree, "gitDir">): string | null
 export async function inspectCheckout(
   worktree: Worktree,
   { tip, isOnBranch }: { readonly tip: string; readonly isOnBranch: boolean },
-  leftovers: ReadonlyMap<string, Leftover>,
+  leftovers: Leftovers,
 ): Promise<Checkout & { readonly changes: readonly Change[] }> {
   const { cwd: path, branch } = worktree;
   const all = await changesIn(worktree);
@@ -130,7 +131,7 @@ export interface Staged {
   readonly merged: Merged;
   readonly history: History;
   readonly changes: readonly Change[];
-  readonly leftovers: ReadonlyMap<string, Leftover>;
+  readonly leftovers: Leftovers;
   readonly committedHere: ReadonlySet<string>;
   /** The base's commit, if the work concludes a merge of it. */
   readonly merging?: string;

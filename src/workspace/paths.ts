@@ -54,13 +54,14 @@ export function foldersOf(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
+/** Holds the workspaces of every workflow that sets no `workspace.root`. */
+export function stateFolder(env: Env): string {
+  return resolve(env.XDG_STATE_HOME || join(env.HOME || homedir(), ".local", "state"), "rostrum");
+}
+
 /** The absolute folder that `workspace.root` names, or the store's own one if it is not set. */
 export function workspaceRoot(written: string | null, workflowDir: string, storeId: string, env: Env): string {
-  const home = env.HOME || homedir();
-  if (written === null) {
-    const state = env.XDG_STATE_HOME || join(home, ".local", "state");
-    return resolve(state, "rostrum", `${basename(workflowDir).replace(/[^\w-]/g, "_")}-${storeId}`);
-  }
+  if (written === null) return join(stateFolder(env), `${basename(workflowDir).replace(/[^\w-]/g, "_")}-${storeId}`);
   const expanded = written.replace(/\$(\w+)|\$\{(\w+)\}/g, (_match, bare?: string, braced?: string) => {
     const name = bare ?? braced ?? "";
     const value = env[name];
@@ -72,6 +73,6 @@ export function workspaceRoot(written: string | null, workflowDir: string, store
   });
   return resolve(
     workflowDir,
-    expanded.replace(/^~(?=\/|$)/, () => home),
+    expanded.replace(/^~(?=\/|$)/, () => env.HOME || homedir()),
   );
 }

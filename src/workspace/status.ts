@@ -11,7 +11,7 @@ import { submodulesOf } from "./submodules.ts";
 import { gitlinksOf, innerCheckout } from "./trust.ts";
 
 /** Folders whose contents never count as changes. */
-export const NOT_WORK: readonly string[] = [".git", ".rostrum", "node_modules"];
+const NOT_WORK: readonly string[] = [".git", ".rostrum", "node_modules"];
 
 /** A larger file is told apart by its size and time. */
 const LARGEST_HASHED = 1024 * 1024;
