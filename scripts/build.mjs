@@ -84,7 +84,7 @@ for (const { fileName, code } of chunks) {
   writeFileSync(join("dist", `${fileName}.v8`), script.createCachedData());
 }
 chmodSync("dist/cli.js", 0o755);
-const typicalStart = ["dist/cli.js", "test", "scripts/typical-workflow.md"];
+const typicalStart = ["dist/cli.js", "check", "scripts/typical-workflow.md"];
 // Code that was saved under the builder's own options would be refused under any others.
 execFileSync(process.execPath, ["--require", "./scripts/save-used-code.cjs", ...typicalStart], {
   env: { ...process.env, NODE_OPTIONS: "" },
