@@ -11,11 +11,11 @@ echo "Did turn $((n))."`;
  * A clone of a new repository on `gitea`, from `startGiteaTeam`, which Rostrum reaches through a proxy. Unless the
  * settings name another tracker, it has the issue GT-1, whose request will have the number 2.
  */
-export async function landingProject(gitea, settings = {}, { files, env } = {}) {
+export async function landingProject(gitea, settings = {}, { files, env, cli } = {}) {
   const [remote, proxy] = [await gitea.repository(files), await startProxy(gitea.url)];
   const forge = { kind: "gitea", provider: { base_url: proxy.url, repo: remote.repo } };
   const isApart = settings.tracker?.kind !== undefined;
-  const where = project({}, { git: false, env: { ...remote.env, ...env } });
+  const where = project({}, { git: false, env: { ...remote.env, ...env }, cli });
   await remote.clone(where.dir);
   const prompt = settings.steps ? "" : undefined;
   where.write({
