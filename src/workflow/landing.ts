@@ -29,19 +29,15 @@ export function readLanding(document: WorkflowDocument, steps: readonly Step[]):
 }
 
 function roundStep(reader: SettingsReader, written: string | undefined, steps: readonly Step[]): string | null {
-  const candidates = steps.filter(({ action }) => action.kind === "prompt");
-  const prompts = candidates.map(({ name }) => name);
-  // A round's first step runs whatever its conditions say, so one that has some may be for other issues.
-  const usual = candidates.findLast(({ when, skipIf }) => when === null && skipIf.length === 0)?.name;
-  const byDefault = usual ?? prompts.at(-1) ?? null;
-  if (written === undefined) return byDefault;
+  const prompts = steps.filter(({ action }) => action.kind === "prompt").map(({ name }) => name);
+  if (written === undefined) return prompts.at(-1) ?? null;
   if (prompts.includes(written)) return written;
   const fault = steps.some(({ name }) => name === written)
     ? `a round starts at a \`prompt\` step, and \`${written}\` is not one`
     : `unknown step \`${written}\``;
   const hint = prompts.length > 0 ? didYouMeanOrList(written, prompts, "prompt steps") : "; remove `step`";
   reader.error("unknown_step", ["landing", "step"], `${fault}${hint}`);
-  return byDefault;
+  return prompts.at(-1) ?? null;
 }
 
 /** Reports where `landing` does not fit the rest of the workflow. */

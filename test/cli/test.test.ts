@@ -82,13 +82,13 @@ test("a template that fails on a case's data fails the case, unless that is expe
 });
 
 test.each([
-  ["", "fix, fix"],
-  ["when: 'false'", "document"],
-])("by default a round avoids a step with a condition, where it can (%j)", async (condition, path) => {
+  ["true", "fix, document"],
+  ["{ step: fix }", "fix, fix"],
+])("with `landing: %s`, a review leads to the prompts %s", async (landing, path) => {
   const workflow = `tracker: { kind: local }
-landing: true
+landing: ${landing}
 steps:
-  - fix: { prompt: Fix it, ${condition} }
+  - fix: { prompt: Fix it }
   - build: { run: make }
   - document: { prompt: Document it, when: "'docs' in issue.labels" }`;
   const { cases } = await runCases(workflow, one("then: [{ review: Rename it }], expect: { status: succeeded }"));
