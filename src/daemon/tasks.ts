@@ -1,5 +1,6 @@
 // What is being done for single issues. The end of each task is told to the scheduler.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { declares } from "../hooks/declaration.ts";
 import { type Issue, normalizeIssue } from "../model/issue.ts";
 import type { IssueRecord, Standing } from "../model/record.ts";
 import { summaryOf } from "../scheduler/state.ts";
@@ -71,7 +72,10 @@ export class Tasks {
     this.start(issue, async () => {
       // The run that takes over the issue's slot goes first. Its agent then starts up while the files are deleted.
       await nextTurn();
-      const stored = context.store.journal.recordOrNew(issue);
+      const { journal } = context.store;
+      // Only a hook can read the steps' outputs.
+      const hasHook = declares(context.workflow.hooks, "before_remove");
+      const stored = hasHook ? journal.recordOrNew(issue) : journal.recordWithoutOutputs(issue);
       if (!summaryOf(stored).hasWorkspace) return undefined;
       noteClosed(context, issue);
       await executor.cleanUp(context.workflow, issue, stored, (event) => record(issue, event));

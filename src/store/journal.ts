@@ -35,6 +35,8 @@ export class Journal {
   readonly #database: Database;
   readonly #listeners = new Set<(event: RostrumEvent) => void>();
   readonly #secrets = new Set<string>();
+  /** A record is often read several times in a row, and parsing it costs more than the query. */
+  #lastRead: { readonly json: string; readonly record: IssueRecord } | undefined;
   #delivered = 0;
   #delivering = false;
   #behind = false;
@@ -95,7 +97,10 @@ export class Journal {
 
   /** Like `record`, but without the steps' reasons and outputs, which are most of the cost of reading one. */
   storedRecord(issueId: string): IssueRecord | undefined {
-    return this.#database.documents<IssueRecord>("SELECT json FROM records WHERE issue_id = ?", issueId)[0];
+    const [row] = this.#database.all<{ json: string }>("SELECT json FROM records WHERE issue_id = ?", issueId);
+    if (row === undefined) return undefined;
+    if (row.json !== this.#lastRead?.json) this.#lastRead = { json: row.json, record: JSON.parse(row.json) };
+    return this.#lastRead.record;
   }
 
   /** Like `recordOrNew`, for what is asked often and renders no template. */
