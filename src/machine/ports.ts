@@ -75,8 +75,13 @@ export function machinePorts(workflow: Workflow, host: Host, runId: string, emit
     },
     workspaces: {
       async open(options) {
-        opened = await openWorkspace(config, options);
-        return workspaceAt(config, opened, options.warn);
+        let isUntouched = false;
+        const onUntouched = (): void => {
+          isUntouched = true;
+        };
+        opened = await openWorkspace(config, { ...options, onUntouched });
+        const workspace = await workspaceAt(config, opened, options.warn);
+        return isUntouched ? { ...workspace, prepare: async () => ({ commit: null }) } : workspace;
       },
       find: async (ref, warn) => (isReady(ref, config) ? workspaceAt(config, ref, warn) : undefined),
     },

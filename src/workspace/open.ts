@@ -36,6 +36,8 @@ export interface OpenOptions {
   claim(workspace: WorkspaceRef): void;
   /** Runs in a workspace that has just been made. If it rejects, the workspace is made anew next time. */
   readonly afterCreate: (() => Promise<unknown>) | null;
+  /** Called if a worktree has just been made on a new branch, and no hook has run in it. It then needs no repair. */
+  onUntouched?(): void;
   readonly warn: Warn;
 }
 
@@ -169,6 +171,7 @@ async function makeWorktree(
   await recordSound(worktree, tip ?? workspace.base);
   if (afterCreate !== null) await withoutCommitting(worktree, afterCreate, { source: "setup" });
   if (tip !== null) await inheritUnchecked(worktree, tip);
+  else if (afterCreate === null) options.onUntouched?.();
   return workspace;
 }
 

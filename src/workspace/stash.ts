@@ -1,7 +1,9 @@
 // All of a repository's worktrees share one stash, so an agent's `git stash pop` can take somebody else's entry.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { git } from "../process/git.ts";
 import type { LogEntry } from "./git-decisions.ts";
-import { commitOf } from "./git-objects.ts";
+import { commitOf, commonDir } from "./git-objects.ts";
 import { pathsTakenFromStash } from "./inspect.ts";
 import { reflogOf } from "./reflogs.ts";
 import type { Worktree } from "./worktree.ts";
@@ -13,7 +15,7 @@ const NEWEST_CHECKED = 3;
 /** Notes the stash as a step begins. Entries that an earlier step has yet to account for stay noted. */
 export async function recordStash(worktree: Worktree): Promise<void> {
   const { stash: noted } = readState(worktree);
-  const now = await reflogOf(worktree, "refs/stash");
+  const now = await entriesOfStash(worktree);
   updateState(worktree, { stash: [...now, ...without(noted, now)] });
 }
 
@@ -28,7 +30,7 @@ export async function checkStash(
   const { branch, warn } = worktree;
   const { stash: before, stepOpen } = readState(worktree);
   if (!stepOpen) return [];
-  const now = await reflogOf(worktree, "refs/stash");
+  const now = await entriesOfStash(worktree);
   const others = before.filter((entry) => branchOf(entry) !== branch);
   const gone = without(others, now);
 
@@ -54,6 +56,13 @@ export async function checkStash(
   // Entries whose files were found stay noted, so that those files are refused until they have been undone.
   updateState(worktree, { stash: taken.length > 0 ? before : [] });
   return taken;
+}
+
+/** Git keeps them in one of these two places. Most repositories have neither, and then no git need be started. */
+async function entriesOfStash(worktree: Worktree): Promise<LogEntry[]> {
+  const common = await commonDir(worktree);
+  const mayHaveAny = ["logs/refs/stash", "reftable"].some((path) => existsSync(join(common, path)));
+  return mayHaveAny ? reflogOf(worktree, "refs/stash") : [];
 }
 
 /** The branch that was checked out when an entry was made, or `(no branch)`. */

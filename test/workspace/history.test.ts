@@ -1,7 +1,8 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { isMerged } from "../../src/workspace/base.ts";
+import { openWorkspace } from "../../src/workspace/open.ts";
 import { reflogOf, reflogsOf } from "../../src/workspace/reflogs.ts";
 import { BRANCH, diverged } from "../support/merging.ts";
 
@@ -49,4 +50,18 @@ test("what an agent writes between two hooks is work, however closely they follo
   await workspace.withoutCommitting(async () => {});
   await workspace.commit("Work\n");
   expect(agent("git diff --name-only main HEAD")).toBe("work.txt");
+});
+
+test("a worktree counts as untouched only if its branch is new and no hook has run in it", async () => {
+  const { config, ref, warn } = await diverged();
+  const isUntouched = async (options) => {
+    const onUntouched = vi.fn();
+    await openWorkspace(config, { known: null, claim() {}, afterCreate: null, warn, onUntouched, ...options });
+    return onUntouched.mock.calls.length > 0;
+  };
+  expect(await isUntouched({ identifier: "R-2" })).toBe(true);
+  expect(await isUntouched({ identifier: "R-3", afterCreate: async () => {} })).toBe(false);
+  expect(await isUntouched({ identifier: "R-1", known: ref })).toBe(false);
+  rmSync(ref.path, { recursive: true });
+  expect(await isUntouched({ identifier: "R-1", known: ref })).toBe(false);
 });
