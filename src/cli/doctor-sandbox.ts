@@ -4,12 +4,12 @@ import { probeAgent } from "../agents/open.ts";
 import type { AgentSettings } from "../agents/settings.ts";
 import { trySandbox, withConfinement } from "../machine/confinement.ts";
 import type { Host } from "../machine/host.ts";
+import { resolveSetting } from "../model/paths.ts";
 import { listed } from "../model/text.ts";
 import { inShell } from "../process/child.ts";
 import { runCommand } from "../process/command.ts";
 import type { Env } from "../process/environment.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
-import { sandboxPath } from "../sandbox/mounts.ts";
 import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { Workflow } from "../workflow/workflow.ts";
 
@@ -25,7 +25,7 @@ export async function checkSandbox(workflow: Workflow, { hosts, read }: SandboxS
   await trySandbox(workflow, host);
   const { version, flawed } = await describeBubblewrap(host.env);
   const warnings = read
-    .map((entry) => sandboxPath(entry, workflow.dir, host.env.HOME || homedir()))
+    .map((entry) => resolveSetting(entry, workflow.dir, host.env.HOME || homedir()))
     .filter((path) => !existsSync(path))
     .map((path) => `\`sandbox.read\` names ${path}, which does not exist`);
   if (flawed) {

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
+import { isWithin } from "../model/paths.ts";
 import { shellWord } from "../model/text.ts";
 import type { Launch } from "./child.ts";
 import { type CommandOptions, type CommandResult, runCommand } from "./command.ts";
@@ -37,7 +38,7 @@ export function guardedEnv(env: Env, { repository, workspace, checkout }: GitGua
     ...env,
     // A relative folder would be one of the workspace's too.
     PATH: env.PATH?.split(delimiter)
-      .filter((dir) => isAbsolute(dir) && !(workspace && `${dir}/`.startsWith(`${workspace}/`)))
+      .filter((dir) => isAbsolute(dir) && !(workspace && isWithin(dir, workspace)))
       .join(delimiter),
     ...(repository && { GIT_DIR: repository.gitDir, GIT_WORK_TREE: env.GIT_WORK_TREE ?? repository.workTree }),
     // A partial clone fetches what it lacks, by whatever program its settings name.

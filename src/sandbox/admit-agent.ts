@@ -6,11 +6,12 @@ import { resolvedEnv } from "../agents/launch.ts";
 import { describeNeeds } from "../agents/needs/describe.ts";
 import type { Needs } from "../agents/needs/needs.ts";
 import type { AgentSettings } from "../agents/settings.ts";
+import { isWithin } from "../model/paths.ts";
 import type { ExecContext } from "../process/environment.ts";
 import type { WorkspaceConfig } from "../workspace/config.ts";
 import { addressOf, entryFor } from "./hosts.ts";
 import { copyLogin } from "./login-copy.ts";
-import { isWithin, type Mount } from "./mounts.ts";
+import type { Mount } from "./mounts.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { homeOf, type Place } from "./view.ts";
 

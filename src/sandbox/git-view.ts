@@ -1,11 +1,12 @@
 // Shows a repository's git data, read-only, without Rostrum's store, other worktrees, or the credentials in its settings.
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { isWithin } from "../model/paths.ts";
 import type { Env } from "../process/environment.ts";
 import { tryGit } from "../process/git.ts";
 import { type Disk, follow, orMissing, show } from "./disk.ts";
 import { linkInTheWay } from "./layout.ts";
-import { isWithin, type Mount } from "./mounts.ts";
+import type { Mount } from "./mounts.ts";
 import { repositoryConfig } from "./user-settings.ts";
 
 /** What all worktrees share, and what belongs to one. */

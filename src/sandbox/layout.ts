@@ -1,8 +1,9 @@
 // Decides what is shown, what is hidden and what stays read-only, and which of those wins where they overlap. Pure.
 import { basename, dirname, join } from "node:path";
+import { isWithin } from "../model/paths.ts";
 import { sandboxError } from "../process/namespaces.ts";
 import { type Disk, follow, hide, show } from "./disk.ts";
-import { isWithin, type Mount } from "./mounts.ts";
+import type { Mount } from "./mounts.ts";
 import { type Bounds, SYSTEM } from "./toolchains.ts";
 
 /** They are often links that lead out of /etc. The last tells programs how many processors there are. */

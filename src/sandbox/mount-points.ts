@@ -13,10 +13,11 @@ import {
   unlinkSync,
 } from "node:fs";
 import { join, relative } from "node:path";
+import { isWithin } from "../model/paths.ts";
 import { sandboxHome } from "../workspace/paths.ts";
 import { follow, orMissing, readDisk } from "./disk.ts";
 import { linkInTheWay } from "./layout.ts";
-import { arrange, enclosing, isWithin, type Mount } from "./mounts.ts";
+import { arrange, enclosing, type Mount } from "./mounts.ts";
 
 /** Gives the mounts that are left for bubblewrap to make. `root` is the workspaces' root. */
 export function prepareMounts(wanted: readonly Mount[], root: string): Mount[] {

@@ -1,5 +1,6 @@
 // What a sandboxed command sees of the file system, as data, and as bubblewrap's options. Pure.
 import { dirname, relative, resolve } from "node:path";
+import { isWithin } from "../model/paths.ts";
 
 export type Mount =
   /** `from` is what appears at `path`; by default, what this machine has there. One that is missing is left out. */
@@ -95,17 +96,4 @@ function optionsOf(mount: Mount): string[] {
     case "link":
       return ["--symlink", mount.target, mount.path];
   }
-}
-
-/** Whether `path` is `folder` or lies in it. Both are absolute and normalized. */
-export function isWithin(path: string, folder: string): boolean {
-  return path.startsWith(folder) && (path.length === folder.length || folder === "/" || path[folder.length] === "/");
-}
-
-/** The full path that an entry of `read` or `write` stands for. */
-export function sandboxPath(entry: string, dir: string, home: string): string {
-  return resolve(
-    dir,
-    entry.replace(/^~(?=\/|$)/, () => home),
-  );
 }

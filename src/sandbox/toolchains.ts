@@ -1,9 +1,10 @@
 // Decides which folders the programs on `PATH` need, so that they are shown without their neighbours. Pure.
 import { basename, dirname, isAbsolute, join } from "node:path";
+import { isWithin } from "../model/paths.ts";
 import type { Env } from "../process/environment.ts";
 import { type Disk, follow } from "./disk.ts";
 import { CERTIFICATE_VARIABLES, PREFIX_VARIABLES } from "./environment.ts";
-import { isWithin, type Mount } from "./mounts.ts";
+import type { Mount } from "./mounts.ts";
 
 export const SYSTEM = ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 

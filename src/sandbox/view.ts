@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf } from "../model/error.ts";
+import { resolveSetting } from "../model/paths.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { checkoutAround, isCheckout, isInRepository, tryGit } from "../process/git.ts";
 import { sandboxError } from "../process/namespaces.ts";
@@ -14,7 +15,7 @@ import { type Disk, follow, orMissing, readDisk, show } from "./disk.ts";
 import { GIT_SETTINGS } from "./environment.ts";
 import { findGitData, gitView, sharedGitData } from "./git-view.ts";
 import { boundsOf, commonLayout, type Locations } from "./layout.ts";
-import { type Mount, sandboxPath } from "./mounts.ts";
+import type { Mount } from "./mounts.ts";
 import type { SandboxSettings } from "./sandbox.ts";
 import { mountsOfProgram, toolchainMounts } from "./toolchains.ts";
 import { refreshTrackedCopy } from "./tracked-copy.ts";
@@ -121,7 +122,7 @@ function memoryOf(sources: ViewSources): Memory {
 function locationsOf(config: WorkspaceConfig, settings: SandboxSettings, common: string | undefined): Locations {
   const { workflowDir, root, env } = config;
   const home = homeOf(config);
-  const expand = (entry: string): string => sandboxPath(entry, workflowDir, home);
+  const expand = (entry: string): string => resolveSetting(entry, workflowDir, home);
   const main = common && basename(common) === ".git" ? [dirname(common)] : [];
   return {
     home,

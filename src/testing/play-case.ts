@@ -9,6 +9,7 @@ import { applyEvents } from "../model/event-table.ts";
 import { fingerprint } from "../model/fingerprint.ts";
 import { type Issue, normalizeIssue } from "../model/issue.ts";
 import type { Cause } from "../model/landing.ts";
+import { isWithin } from "../model/paths.ts";
 import { endOf, type IssueRecord, newRecord, type RunStatus } from "../model/record.ts";
 import { excerpt } from "../model/text.ts";
 import type { RenderContext } from "../runner/render-context.ts";
@@ -179,7 +180,7 @@ class CasePlayer {
   #hasFile(path: string, text: string | null): boolean {
     return [...this.#files].some(([name, held]) => {
       const given = posix.resolve(this.#world.workspace.path, name);
-      return text === null ? `${given}/`.startsWith(`${path}/`) : given === path && held.includes(text);
+      return text === null ? isWithin(given, path) : given === path && held.includes(text);
     });
   }
 }

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { programOf } from "../agents/settings.ts";
+import { isWithin } from "../model/paths.ts";
 import { actionsOf, agentsOf, templatesOf, type Workflow } from "./workflow.ts";
 
 const FOLDER = String.raw`\{\{-?\s*workflow_dir\s*-?\}\}|\$ROSTRUM_WORKFLOW_DIR\b|\$\{ROSTRUM_WORKFLOW_DIR(?::?\?[^}]*)?\}`;
@@ -21,15 +22,10 @@ export function namedFiles(workflow: Parts): string[] {
     ...hooks.flatMap(({ sandboxed, script }) => (sandboxed ? script : [])),
   ];
   const commands = agentsOf(workflow).map(({ command }) => command);
-  const programs = commands.flatMap((command) => programOf(command) ?? []).filter((path) => isWithin(dir, path));
+  const programs = commands.flatMap((command) => programOf(command) ?? []).filter((path) => isWithin(path, dir));
   const referred = [...templates.map(({ text }) => text), ...commands].flatMap((text) => referencesIn(text, dir));
   // The folder as a whole would bring every untracked file of the user's with it.
-  return [...programs, ...referred].map((path) => resolve(path)).filter((path) => !isWithin(path, dir));
-}
-
-/** Whether `path` is the folder or is below it. */
-export function isWithin(folder: string, path: string): boolean {
-  return `${path}/`.startsWith(join(folder, "/"));
+  return [...programs, ...referred].map((path) => resolve(path)).filter((path) => !isWithin(dir, path));
 }
 
 function referencesIn(text: string, dir: string): string[] {

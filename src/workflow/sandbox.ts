@@ -1,14 +1,14 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isMap } from "../model/json.ts";
+import { isWithin, resolveSetting } from "../model/paths.ts";
 import type { KeyPath } from "../model/problem.ts";
 import { problemAt } from "../model/source.ts";
 import { isCheckout, isInRepository } from "../process/git.ts";
 import { addressOf, entryFor, isLoopbackHost, parseHostRule } from "../sandbox/hosts.ts";
-import { sandboxPath } from "../sandbox/mounts.ts";
 import type { SandboxSettings } from "../sandbox/sandbox.ts";
 import type { WorkflowFiles } from "./files.ts";
-import { isWithin, namedFiles, type Parts } from "./named-files.ts";
+import { namedFiles, type Parts } from "./named-files.ts";
 import { sandboxSchema } from "./schema.ts";
 import type { SettingsReader } from "./settings-reader.ts";
 import type { WorkflowDocument } from "./workflow-document.ts";
@@ -79,16 +79,16 @@ function checkPath(reader: SettingsReader, at: KeyPath, entry: string, dir: stri
     return reader.error("invalid_value", at, message);
   }
   const home = homedir();
-  const path = sandboxPath(entry, dir, home);
+  const path = resolveSetting(entry, dir, home);
   const checkout = isInRepository(dir) ? checkoutOf(dir) : dir;
   const held = [
     { folder: "/", what: "the whole machine" },
     { folder: home, what: "your whole home folder" },
     { folder: checkout, what: checkout === dir ? "the workflow's folder" : "your checkout" },
     { folder: dir, what: "the workflow's folder" },
-  ].find(({ folder }) => isWithin(path, folder))?.what;
+  ].find(({ folder }) => isWithin(folder, path))?.what;
   if (at[1] === "write") {
-    const what = held ?? (isWithin(join(checkout, ".git"), path) ? "the repository's git data" : undefined);
+    const what = held ?? (isWithin(path, join(checkout, ".git")) ? "the repository's git data" : undefined);
     const why = "and so have its own code run outside the sandbox; name a narrower folder, such as a cache";
     if (what) reader.error("invalid_value", at, `an agent could change ${what}, ${why}`);
   } else if (held) {

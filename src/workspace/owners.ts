@@ -3,6 +3,7 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } 
 import { basename, dirname, join } from "node:path";
 import { codeOf, WorkspaceError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
+import { isWithin } from "../model/paths.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { askGit, git } from "../process/git.ts";
 import { repositoryOf, type WorkspaceConfig } from "./config.ts";
@@ -39,7 +40,7 @@ export async function reserveBranch(
   for (let count = 1; ; count++) {
     const name = count === 1 ? stem : `${stem}_${count}`;
     const lower = name.toLowerCase();
-    if (taken.some((other) => other === lower || other.startsWith(`${lower}/`))) continue;
+    if (taken.some((other) => isWithin(other, lower))) continue;
     if (claimMark(join(marks, digest(lower)), owner) === owner) return name;
   }
 }

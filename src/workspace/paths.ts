@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { RostrumError } from "../model/error.ts";
 import { digest } from "../model/fingerprint.ts";
+import { resolveSetting } from "../model/paths.ts";
 import type { Env } from "../process/environment.ts";
 
 const LONGEST_KEY = 180;
@@ -71,8 +72,5 @@ export function workspaceRoot(written: string | null, workflowDir: string, store
       `\`workspace.root\` uses $${name}, which is not set; export it before starting Rostrum`,
     );
   });
-  return resolve(
-    workflowDir,
-    expanded.replace(/^~(?=\/|$)/, () => env.HOME || homedir()),
-  );
+  return resolveSetting(expanded, workflowDir, env.HOME || homedir());
 }

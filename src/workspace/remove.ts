@@ -13,6 +13,7 @@ import {
 import { readdir } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { WorkspaceError } from "../model/error.ts";
+import { isWithin } from "../model/paths.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { listed } from "../model/text.ts";
 import { askGit, type GitContext, git } from "../process/git.ts";
@@ -213,7 +214,7 @@ export async function moveToSaved(
       : (await checkoutsIn(worktree)).map(({ cwd }) => cwd);
   const linked = repositories.flatMap((dir) => {
     const gitDir = gitDirNamedIn(dir);
-    return gitDir && worktree && `${gitDir}/`.startsWith(`${worktree.gitDir}/`)
+    return gitDir && worktree && isWithin(gitDir, worktree.gitDir)
       ? { gitDir, dir: join(target, relative(path, dir)) }
       : [];
   });

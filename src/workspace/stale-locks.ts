@@ -3,6 +3,7 @@ import { readdirSync, rmSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WorkspaceError } from "../model/error.ts";
+import { isWithin } from "../model/paths.ts";
 import { foldersOfGits } from "../process/process-list.ts";
 import { statOf } from "../process/safe-files.ts";
 
@@ -15,7 +16,7 @@ const INDEX_LOCK_MS = 500;
 
 /** Clears the locks in a worktree's own git folder. A git may hold those for long, as while its editor is open. */
 export async function clearWorktreeLocks(path: string, gitDir: string, names = readdirSync(gitDir)): Promise<void> {
-  const isIdle = (): boolean => !foldersOfGits().some((dir) => `${dir}/`.startsWith(`${path}/`));
+  const isIdle = (): boolean => !foldersOfGits().some((dir) => isWithin(dir, path));
   for (const name of names.filter((entry) => entry.endsWith(".lock"))) {
     // Another user's processes cannot be seen.
     await clearLock(join(gitDir, name), INDEX_LOCK_MS, ({ uid }) => uid === process.getuid?.() && isIdle());

@@ -1,8 +1,9 @@
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
+import { isWithin } from "../../src/model/paths.ts";
 import { follow } from "../../src/sandbox/disk.ts";
 import { commonLayout } from "../../src/sandbox/layout.ts";
-import { arrange, isWithin } from "../../src/sandbox/mounts.ts";
+import { arrange } from "../../src/sandbox/mounts.ts";
 import { mountsOfProgram, toolchainMounts } from "../../src/sandbox/toolchains.ts";
 
 const full = (text) => text.replaceAll("~", "/home/me");

@@ -1,6 +1,7 @@
 // What Codex needs in a sandbox.
 import { join, resolve } from "node:path";
 import { parse, stringify } from "smol-toml";
+import { isWithin, resolveSetting } from "../../model/paths.ts";
 import type { CodexSettings } from "../settings.ts";
 import { isKeyHeader, OPENAI, settingsIn, withoutCredentials } from "./keys.ts";
 import {
@@ -59,10 +60,9 @@ export function codexNeeds(agent: CodexSettings, outside: Outside): Needs {
 
   const files = FILE_SETTINGS.flatMap((name) => {
     const path = textOf(config[name]);
-    return path ? [[name, resolve(dir, path.replace(/^~(?=\/)/, home))] as const] : [];
+    return path ? [[name, resolveSetting(path, dir, home)] as const] : [];
   });
-  const isOurs = ([path]: [string, unknown]): boolean =>
-    outside.projectDirs.some((own) => `${own}/`.startsWith(`${path}/`));
+  const isOurs = ([path]: [string, unknown]): boolean => outside.projectDirs.some((own) => isWithin(own, path));
   const state = join(home, ".local/state/codex");
   const inside = {
     analytics: { enabled: false },

@@ -1,6 +1,7 @@
 // What opencode needs in a sandbox.
 import { dirname, join, resolve } from "node:path";
 import { isMap } from "../../model/json.ts";
+import { resolveSetting } from "../../model/paths.ts";
 import type { AgentSettings } from "../settings.ts";
 import { isKeyHeader, settingsIn, withoutCredentials } from "./keys.ts";
 import {
@@ -145,7 +146,7 @@ function mergedConfig(dir: string, extraDir: string | undefined, { env, home, re
     const fill = (_key: string, value: unknown): unknown =>
       typeof value === "string"
         ? value.replace(/\{(env|file):([^}]+)\}/g, (_all, kind: string, name: string) =>
-            kind === "env" ? (env[name] ?? "") : (read(resolve(base, name.replace(/^~(?=\/)/, home)))?.trim() ?? ""),
+            kind === "env" ? (env[name] ?? "") : (read(resolveSetting(name, base, home))?.trim() ?? ""),
           )
         : value;
     return parseSettings(source, text, (jsonc) => JSON.parse(plainJson(jsonc), fill));
