@@ -108,9 +108,7 @@ export const landingBlockSchema = z.strictObject({
   method: z.enum(MERGE_METHODS).default("squash").describe("How the work is merged."),
   bots: z.array(text).default([]).describe("The logins of the bots whose reviews count, besides people's."),
   max_rounds: count.default(DEFAULT_ROUNDS).describe("Rounds for each cause, after which the issue is parked."),
-  step: nameOf("step")
-    .optional()
-    .describe("The prompt step at which a round starts; by default the last that has no condition."),
+  step: nameOf("step").optional().describe("The prompt step at which a round starts; by default the last."),
 });
 
 export const landingSchema = z.union([z.boolean(), landingBlockSchema], {
