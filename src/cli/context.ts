@@ -21,6 +21,11 @@ export interface CommandContext {
   issue(identifier: string | undefined): Promise<IssueBrief>;
 }
 
+/** With no identifier, that of a standalone file's run. */
+export function recordNamed({ journal }: Store, identifier: string | null): IssueRecord | undefined {
+  return identifier === null ? journal.record(STANDALONE_ID) : journal.recordByIdentifier(identifier);
+}
+
 export async function withContext<T>(options: Options, use: (context: CommandContext) => Promise<T>): Promise<T> {
   const path = workflowPath(options.file);
   if (!existsSync(path)) requireWorkflow(loadFrom(options));
@@ -32,8 +37,7 @@ export async function withContext<T>(options: Options, use: (context: CommandCon
     return opened;
   };
   async function issue(identifier: string | undefined): Promise<IssueBrief> {
-    const record =
-      identifier === undefined ? store.journal.record(STANDALONE_ID) : store.journal.recordByIdentifier(identifier);
+    const record = recordNamed(store, identifier ?? null);
     if (record) return record.issue;
     if (identifier !== undefined) return findIssue(await openWorkflow(), identifier);
     const standalone = (await openWorkflow()).workflow.standalone;

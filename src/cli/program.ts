@@ -119,9 +119,7 @@ function addRunCommands(program: Command): void {
       }),
     );
 
-  program
-    .command("worker")
-    .description("join the workflow's cluster, and run its agents on this machine")
+  add(program, "worker", "join the workflow's cluster, and run its agents on this machine")
     .option("--slots <number>", "how many issues to work at once", wholeNumber(1), 4)
     .option("--var <name=value>", "a variable that the workflow needs to load; runs get the coordinator's", collect)
     .action(withExitCode(async (it) => (await import("./commands/worker.ts")).worker(it.optsWithGlobals())));

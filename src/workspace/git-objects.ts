@@ -1,7 +1,9 @@
 // Commits, trees and refs. Nothing here changes a checkout's files or index.
+
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { setNewest } from "../model/grouping.ts";
 import { askGit, checkoutAround, type GitContext, git, gitLines, gitList } from "../process/git.ts";
 import { statOf } from "../process/safe-files.ts";
 import { inTempFolder } from "../process/temp-folder.ts";
@@ -29,8 +31,7 @@ export async function commonDir(context: GitContext): Promise<string> {
   const known = commonDirs.get(key);
   if (known !== undefined && existsSync(known)) return known;
   const found = resolve(cwd, await git(context, ["rev-parse", "--git-common-dir"]));
-  if (commonDirs.size >= MOST_COMMON_DIRS_KEPT) commonDirs.clear();
-  if (stats && !stats.isSymbolicLink()) commonDirs.set(key, found);
+  if (stats && !stats.isSymbolicLink()) setNewest(commonDirs, key, found, MOST_COMMON_DIRS_KEPT);
   return found;
 }
 

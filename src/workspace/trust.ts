@@ -3,6 +3,7 @@ import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync } from "no
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { digest } from "../model/fingerprint.ts";
+import { setNewest } from "../model/grouping.ts";
 import type { WorkspaceRef } from "../model/record.ts";
 import { askGit, type GitContext, git, gitList, isCheckout, isInRepository } from "../process/git.ts";
 import { atPath, readPlainFile, replaceFile, statOf } from "../process/safe-files.ts";
@@ -85,8 +86,7 @@ export async function gitlinksOf(context: GitContext): Promise<ReadonlyMap<strin
   const listing = await git(context, ["ls-files", "--stage", "-z"]);
   const entries = listing.matchAll(/(?:^|\0)160000 (\w+) \d\t([^\0]+)/g);
   const gitlinks = new Map([...entries].map(([, commit = "", path = ""]) => [path, commit]));
-  if (listedIndexes.size >= MOST_INDEXES_KEPT) listedIndexes.clear();
-  if (stamp !== undefined) listedIndexes.set(key, { stamp, gitlinks });
+  if (stamp !== undefined) setNewest(listedIndexes, key, { stamp, gitlinks }, MOST_INDEXES_KEPT);
   return gitlinks;
 }
 

@@ -69,13 +69,19 @@ test("without landing a conflict spends nothing, and a merge by hand is noticed 
   expect([(await where.status("R-2")).state, where.trace("prompt")]).toEqual(["Review", "\n\n"]);
 });
 
-test("a cause that keeps coming back parks the issue, and a retry takes it up", async () => {
+/** R-1 has had its one round for a conflict, and the base conflicts with it again. */
+async function withSecondConflict() {
   const where = await oneIssue(APPEND, { landing: { max_rounds: 1 } }, { files });
   for (const line of ["a", "b"]) {
     await where.json("run");
     where.write({ list: `first\n${line}\n` });
     where.commit();
   }
+  return where;
+}
+
+test("a cause that keeps coming back parks the issue, and a retry takes it up", async () => {
+  const where = await withSecondConflict();
   const [run] = (await where.json("run")).runs;
   expect(run).toMatchObject({ status: "parked", error: expect.stringContaining("landing.max_rounds is 1") });
   await where.json("retry", "R-1");
@@ -99,12 +105,7 @@ test("an issue that a round parks is not said to wait for `accept`, which would 
 });
 
 test("a person's commit takes up an issue that was parked for its rounds, and they count anew", async () => {
-  const where = await oneIssue(APPEND, { landing: { max_rounds: 1 } }, { files });
-  for (const line of ["a", "b"]) {
-    await where.json("run");
-    where.write({ list: `first\n${line}\n` });
-    where.commit();
-  }
+  const where = await withSecondConflict();
   const [{ workspace }] = (await where.json("run")).runs;
   await where.json("run");
   expect((await where.status("R-1")).standing).toBe("parked");

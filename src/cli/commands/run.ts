@@ -2,11 +2,9 @@ import { openExecutor } from "../../cluster/open.ts";
 import { runBatch } from "../../daemon/batch.ts";
 import type { BatchReport, RunReport } from "../../daemon/batch-report.ts";
 import { describeCost } from "../../model/cost.ts";
-import type { IssueRecord } from "../../model/record.ts";
 import { describeRefusal } from "../../model/refused-host.ts";
 import type { Store } from "../../store/store.ts";
-import { STANDALONE_ID } from "../../trackers/local.ts";
-import { withContext } from "../context.ts";
+import { recordNamed, withContext } from "../context.ts";
 import { EXIT, type ExitCode, loadFrom, type Options, workflowFrom } from "../options.ts";
 import { RunProgress } from "../run-progress.ts";
 import { count, duration, indent, interruption, show, table } from "../terminal.ts";
@@ -53,14 +51,10 @@ function summary({ runs, paused }: BatchReport, store: Store): string {
   return [table([["ISSUE", "STATUS", "BRANCH", "TIME", "TOKENS"], ...rows]), ...notes, ...endings].join("\n\n");
 }
 
-function recordOf({ issue }: RunReport, { journal }: Store): IssueRecord | undefined {
-  return issue === null ? journal.record(STANDALONE_ID) : journal.recordByIdentifier(issue);
-}
-
 function spending(run: RunReport, store: Store): string {
   const { usage, cost_usd } = run;
   if (cost_usd === null) return count(usage.total_tokens);
-  const record = recordOf(run, store);
+  const record = recordNamed(store, run.issue);
   const cost_is_partial = record !== undefined && store.reports.costOf(record).cost_is_partial;
   return `${count(usage.total_tokens)} (${describeCost({ cost_usd, cost_is_partial })})`;
 }
@@ -69,7 +63,7 @@ function spending(run: RunReport, store: Store): string {
 function notesOn(run: RunReport, store: Store, pauses: readonly string[]): string[] {
   const { issue, status, error, reason, denied, refused_hosts, changed, pull_request, landing } = run;
   const target = issue === null ? "" : ` ${issue}`;
-  const waitsForPerson = landing?.waiting && recordOf(run, store)?.landing?.waiting?.kind === "person";
+  const waitsForPerson = landing?.waiting && recordNamed(store, run.issue)?.landing?.waiting?.kind === "person";
   const lines = [
     error ?? reason,
     status === "awaiting_approval" &&
