@@ -90,22 +90,30 @@ export async function keepRequestCurrent(
   const [{ landing }, number] = [record, requestNumberOf(record)];
   if (!forge || !landing || number === undefined) return;
   const { requests } = forge;
-  // A write that can never be made must not keep the work from landing.
-  const attempt = (what: string, write: () => Promise<void>): Promise<void> =>
-    write().catch((error: unknown) => {
+  /** False if the write is left for the next look. A failure that may last must not keep the work from landing. */
+  async function attempt(what: string, write: () => Promise<void>): Promise<boolean> {
+    try {
+      await write();
+      return true;
+    } catch (error) {
       if (!isPermanentFailure(error)) throw error;
-      emit({ type: "warning", message: `could not ${what}: ${messageOf(error)}` });
-    });
+      // An answer that cannot be read, such as a proxy's login page, is no refusal.
+      const isRefused = error.code !== "tracker_response";
+      const next = isRefused ? "not tried again" : "tried again later";
+      emit({ type: "warning", message: `could not ${what}: ${messageOf(error)}; it is ${next}` });
+      return isRefused;
+    }
+  }
 
   if (landing.reply_to.length > 0) {
     const reviewed = work.reviews.flatMap(({ id, commit }) => (landing.reply_to.includes(id) ? commit : []));
     const { text, mark } = replyOf(workflow, record, reviewed);
-    await attempt("reply to the review", async () => {
+    const isSettled = await attempt("reply to the review", async () => {
       const [self, comments] = await Promise.all([requests.self(), requests.comments(number)]);
       if (!comments.some((comment) => comment.author === self && comment.text.includes(mark)))
         await requests.comment(number, text);
     });
-    emit({ type: "reviews_answered" });
+    if (isSettled) emit({ type: "reviews_answered" });
   }
 
   const description = descriptionOf(workflow, record, landing.finished, work);
@@ -113,8 +121,8 @@ export async function keepRequestCurrent(
   if (described === landing.described) return;
   const isAsPublished = landing.described === null && work.head === landing.finished;
   const body = bodyWith(tracker.referenceTo(issue, forge), description);
-  if (!isAsPublished) await attempt("bring the description up to date", () => requests.describe(number, body));
-  emit({ type: "request_described", digest: described });
+  if (isAsPublished || (await attempt("bring the description up to date", () => requests.describe(number, body))))
+    emit({ type: "request_described", digest: described });
 }
 
 /** Fetches the base, and an issue's branch if it has one. Fetches that fall due together are one fetch. */

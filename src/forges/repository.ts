@@ -13,6 +13,7 @@ const GONE = [301, 404, 410];
 
 const records = z.array(z.unknown());
 const countSchema = z.object({ total_count: z.int() });
+const createdSchema = z.object({ id: z.int() });
 const repositorySchema = z.object({ default_branch: requiredText });
 
 interface ListOptions<T> {
@@ -106,6 +107,11 @@ export class RepositoryApi {
 
   create<T>(path: string, body: Json, schema: z.ZodType<T>): Promise<T> {
     return this.api.call({ method: "POST", path: this.path + path, body }, schema);
+  }
+
+  /** Posts to a list of comments. Only an answer that gives the comment an id shows that it was posted. */
+  async comment(path: string, body: string): Promise<void> {
+    await this.create(path, { body }, createdSchema);
   }
 
   /** Only the link's query is used, so the token stays on our host, whatever the server takes its own name to be. */

@@ -166,10 +166,12 @@ export class ApiClient {
     return this.#redact(reply.text);
   }
 
-  /** For a write whose answer does not matter. */
+  /** For a write whose answer holds nothing of use. It must be empty or JSON, since a proxy's login page is a 200 too. */
   async write(request: ApiRequest): Promise<void> {
     const reply = await this.send(request);
     if (!isSuccess(reply)) throw this.statusError(request, reply);
+    if (typeof bodyOf(reply) === "string")
+      throw new ApiError("tracker_response", `${this.name} sent an unexpected answer: ${this.quote(reply.text)}`);
   }
 
   async call<T>(request: ApiRequest, schema: z.ZodType<T>): Promise<T> {

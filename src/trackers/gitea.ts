@@ -52,7 +52,7 @@ function issueApi(repository: RepositoryApi, repo: string): ForgeIssueApi {
     addLabel: async (number, name) =>
       repository.write("POST", `/issues/${number}/labels`, { labels: [await labelId(name)] }),
     removeLabel: (number, { id }) => repository.write("DELETE", `/issues/${number}/labels/${id}`),
-    comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    comment: (number, body) => repository.comment(`/issues/${number}/comments`, body),
     // This list has no pages.
     comments: (number) => repository.get(`/issues/${number}/comments`, z.array(commentSchema)),
     accounts: accountsOf(repository),

@@ -79,7 +79,7 @@ function issueApi(repository: RepositoryApi, repo: string, accounts: Accounts): 
     addLabel: (number, name) => repository.write("POST", `/issues/${number}/labels`, { labels: [name] }),
     removeLabel: (number, { name }) =>
       repository.write("DELETE", `/issues/${number}/labels/${encodeURIComponent(name)}`),
-    comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    comment: (number, body) => repository.comment(`/issues/${number}/comments`, body),
     comments: (number) => repository.all(`/issues/${number}/comments`, commentSchema),
     accounts,
   };

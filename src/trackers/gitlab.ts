@@ -69,7 +69,7 @@ function issueApi(repository: RepositoryApi, projectPath: string): ForgeIssueApi
     setOpen: (iid, open) => repository.write("PUT", `/issues/${iid}`, { state_event: open ? "reopen" : "close" }),
     addLabel: (iid, name) => repository.write("PUT", `/issues/${iid}`, { add_labels: name }),
     removeLabel: (iid, { name }) => repository.write("PUT", `/issues/${iid}`, { remove_labels: name }),
-    comment: (iid, text) => repository.write("POST", `/issues/${iid}/notes`, { body: escapeQuickActions(text) }),
+    comment: (iid, text) => repository.comment(`/issues/${iid}/notes`, escapeQuickActions(text)),
     comments: (iid) =>
       repository.all(`/issues/${iid}/notes`, noteSchema, { query: { order_by: "created_at", sort: "asc" } }),
     accounts: accountsOf(repository),

@@ -64,11 +64,12 @@ describe.each(["github", "gitlab"])("%s", (kind) => {
   });
 
   test.each([{ body: "<html>" }, { body: {} }, { body: [{}] }, { status: 500 }, { status: 404 }])(
-    "the answer %j is no check, review, deletion or merge",
+    "the answer %j is no check, review, deletion, comment or merge",
     async (reply) => {
       const { server, requests, number, checks, merge } = await withRequest(kind);
       server.intercept = () => reply;
-      for (const call of [checks, merge, () => requests.reviews(number), () => requests.read(number)]) {
+      const calls = [() => requests.reviews(number), () => requests.read(number), () => requests.comment(number, "x")];
+      for (const call of [checks, merge, ...calls]) {
         await expect(call()).rejects.toMatchObject({ name: "TrackerError" });
       }
       server.intercept = ({ method }) => (method === "PUT" && reply.status !== 404 ? reply : undefined);

@@ -45,6 +45,30 @@ test("an outage, and an answer that cannot be read, only delay a round and a mer
   expect([it.turns(), (await it.comments(2)).length]).toEqual([2, 1]);
 });
 
+test.for([
+  { what: "reply", method: "GET", path: "/issues/2/comments", body: "<html>Please log in</html>" },
+  { what: "reply", method: "POST", path: "/issues/2/comments", body: "<html>Please log in</html>" },
+  { what: "reply", method: "POST", path: "/issues/2/comments", body: '{"state":"success"}' },
+  { what: "description", method: "PATCH", path: "/pulls/2", body: "<html>Please log in</html>" },
+])("the answer $body to $method $path only delays the $what", async ({ what, method, path, body }) => {
+  const it = await landingProject(gitea, { verify: "true" });
+  await it.look();
+  if (what === "reply") await it.teammate.requestChanges(2, "Say more.");
+  else await it.teammate.push("rostrum/GT-1", { note: "A note\n" });
+  const written = async () =>
+    what === "reply" ? (await it.comments(2)).length : (await it.pull(2)).body.split("do not hold").length - 1;
+
+  it.proxy.answer = (call) => (call.method === method && call.path.endsWith(path) ? [200, body] : undefined);
+  await it.look();
+  await it.look();
+  expect(await written()).toBe(0);
+  expect((await it.command("logs", "GT-1")).stdout).toMatch(/sent an unexpected answer.*; it is tried again later/);
+  it.proxy.answer = () => undefined;
+  await it.look();
+  await it.look();
+  expect(await written()).toBe(1);
+});
+
 test("a quiet request is read less and less often, and at once when somebody reviews it", async () => {
   const it = await landingProject(gitea, { polling: { interval_ms: 100 } });
   await it.serve();

@@ -250,6 +250,14 @@ describe.each(Object.keys(SERVICES))("%s", (kind) => {
     expect(first).toMatchObject({ state: service.done, comments: [text] });
   });
 
+  test("a login page in answer to a write is no transition and no comment", async () => {
+    const { server, tracker, active } = await world();
+    const [issue] = await active();
+    server.intercept = ({ method }) => (method === "GET" ? undefined : { body: "<html>Sign in</html>" });
+    await expect(tracker.transition(issue, service.done)).rejects.toMatchObject({ code: "tracker_response" });
+    await expect(tracker.comment(issue, "x")).rejects.toMatchObject({ code: "tracker_response" });
+  });
+
   test("a wrong token, and a plain 401, are errors of authentication", async () => {
     const { server, first, active } = await world();
     const wrong = await connected(server, {}, { [Object.keys(server.env)[0]]: "another-token" });

@@ -55,7 +55,7 @@ export function giteaRequests(repository: RepositoryApi, pages: ApiClient): Requ
       const comments = await repository.get(`/issues/${number}/comments`, z.array(commentSchema));
       return comments.map(({ user, body }) => ({ author: user.author, text: body }));
     },
-    comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    comment: (number, body) => repository.comment(`/issues/${number}/comments`, body),
     describe: (number, body) => repository.write("PATCH", `/pulls/${number}`, { body }),
     hasQueue: async () => false,
     merge: (number, order) => merge(repository, number, order),

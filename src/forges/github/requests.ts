@@ -72,7 +72,7 @@ export function githubRequests(repository: RepositoryApi, graphql: GithubGraphql
       const comments = await repository.all(`/issues/${number}/comments`, writtenSchema);
       return comments.map(toRemark).map(({ author, text }) => ({ author, text }));
     },
-    comment: (number, body) => repository.write("POST", `/issues/${number}/comments`, { body }),
+    comment: (number, body) => repository.comment(`/issues/${number}/comments`, body),
     describe: (number, body) => repository.write("PATCH", `/pulls/${number}`, { body }),
     hasQueue,
     merge: (number, order) => merge(repository, graphql, number, order),

@@ -91,8 +91,7 @@ export function gitlabRequests(repository: RepositoryApi): Requests {
         .filter((note) => !note.system && note.position === null)
         .map(({ author, body }) => ({ author: author.username, text: body }));
     },
-    comment: (number, text) =>
-      repository.write("POST", `/merge_requests/${number}/notes`, { body: escapeQuickActions(text) }),
+    comment: (number, text) => repository.comment(`/merge_requests/${number}/notes`, escapeQuickActions(text)),
     describe: (number, body) =>
       repository.write("PUT", `/merge_requests/${number}`, { description: escapeQuickActions(body) }),
     hasQueue: () => hasQueue(),
