@@ -1,4 +1,5 @@
 import { bodyWith } from "../forges/pull-requests.ts";
+import type { RequestState } from "../forges/requests.ts";
 import { isPermanentFailure } from "../http/errors.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { inBatches, unlessAborted } from "../model/async.ts";
@@ -41,8 +42,15 @@ export async function publishPullRequest(
   let { branch } = workspace;
   const warn = (message: string): void => emit({ type: "warning", message });
   const number = record.landing?.round ? requestNumberOf(record) : undefined;
-  const state = number === undefined ? "open" : ((await forge.requests.read(number))?.state ?? "closed");
-  if (state !== "open") warn(`the pull request was ${state} during the round, so the round's work stays on ${branch}`);
+  /** People may merge or close the request of a round at any moment. */
+  const readState = async (): Promise<RequestState["state"]> => {
+    if (number === undefined) return "open";
+    const { state = "closed", head } = (await forge.requests.read(number)) ?? {};
+    if (state !== "open" && head !== finished)
+      warn(`the pull request was ${state} during the round, so the round's work stays on ${branch}`);
+    return state;
+  };
+  const state = await readState();
   if (state === "merged") return false;
   const { fetched, namesTaken } = await unlessAborted(fetcher(branch), canceled);
   if (fetched === null || (state === "closed" && !fetched.tips.has(branch))) return false;
@@ -64,18 +72,14 @@ export async function publishPullRequest(
   await pushBranch(config, branch, fetched, canceled);
   // The request stays closed. Its causes have had their round, so whoever reopens it must find that round's work.
   if (state === "closed") return true;
-  const title = headline(issue.title);
-  const url = await forge.propose(
-    {
-      ...pullRequest,
-      issue: tracker.referenceTo(issue, forge),
-      head: branch,
-      title,
-      body: descriptionOf(workflow, record, finished),
-    },
-    canceled,
-  );
-  emit({ type: "pull_request_opened", url });
+  const [reference, body] = [tracker.referenceTo(issue, forge), descriptionOf(workflow, record, finished)];
+  if (number !== undefined && isOurs) {
+    // `propose` would reopen a request that was closed during the push, and follow a merged one with another.
+    if ((await readState()) === "open") await forge.requests.describe(number, bodyWith(reference, body));
+    return true;
+  }
+  const proposal = { ...pullRequest, issue: reference, head: branch, title: headline(issue.title), body };
+  emit({ type: "pull_request_opened", url: await forge.propose(proposal, canceled) });
   return true;
 }
 

@@ -31,3 +31,8 @@ export const openedPull = z.object({ html_url: requiredText }).transform((pull) 
 export const changedPull = z
   .object({ number: z.int(), updated_at: timeSchema })
   .transform(({ number, updated_at }) => ({ number, at: updated_at }));
+
+/** What an update adds for a request that is closed. One that was open gets no state, which people may just have changed. */
+export function reopening({ state }: PullRequest): { readonly state?: "open" } {
+  return state === "closed" ? { state: "open" } : {};
+}

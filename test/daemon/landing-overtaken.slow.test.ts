@@ -51,6 +51,25 @@ test("a round's work reaches a request that was closed during it, once that is r
   expect(team.pullAt(1000).remarks[0].text).toContain(`pushed ${team.tip("rostrum/GH-1")}`);
 });
 
+test.for(["closed", "merged"])(
+  "a request that is %s while its round pushes stays so, and gets no successor",
+  async (state) => {
+    const where = await inRound();
+    const { team, github } = where;
+    github.intercept = ({ method, path }) => {
+      if (method !== "POST" || !path.endsWith("/git-receive-pack")) return;
+      if (state === "closed") team.close(1000);
+      else team.merge(1000, { method: "squash" });
+    };
+    where.release("go");
+    await expect.poll(async () => (await where.status("GH-1")).landing.state).toBe(state);
+    expect(github.pulls).toMatchObject([{ state }]);
+    expect(team.git(["show", "rostrum/GH-1:GH-1"])).toBe("1\n2");
+    if (state === "merged")
+      expect((await where.rostrum("logs", "GH-1")).stdout).toContain("work stays on rostrum/GH-1");
+  },
+);
+
 test("a rejection takes back an accept, even if the agent then changes nothing", async () => {
   const where = await oneIssue("echo new > list", {}, { files: { list: "first\n" } });
   await where.json("run");

@@ -90,6 +90,16 @@ describe.each(Object.keys(STARTS))("%s", (kind) => {
     expect(existsSync(join(dir, "seen"))).toBe(false);
   });
 
+  test("a pull request that is closed just before its update stays closed", async () => {
+    const { server, propose } = await branched(kind);
+    await propose();
+    server.intercept = ({ method }) => {
+      if (method !== "GET") server.pulls[0].state = "closed";
+    };
+    await propose({ body: "More" });
+    expect(server.pulls).toMatchObject([{ state: "closed", body: "Closes #1\n\nMore" }]);
+  });
+
   test("a later proposal updates the pull request, reopens it if need be, and leaves a fork's alone", async () => {
     const { server, propose } = await branched(kind);
     const fork = server.openPull({ head: HEAD, base: "main", title: "Theirs", fork: true });

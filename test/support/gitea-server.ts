@@ -70,6 +70,11 @@ function routes(request, server, labels) {
       const pull = server.openPull(body);
       return pull ? { status: 201, body: showOurs(pull) } : { status: 409, body: { message: "already exists" } };
     },
-    "PATCH /pulls/*": (number) => ({ status: 201, body: showOurs(Object.assign(server.pulls[number - 1000], body)) }),
+    "PATCH /pulls/*": (number) => {
+      const pull = server.pulls[number - 1000];
+      if (pull.state === "merged" && body.state)
+        return { status: 412, body: { message: "cannot change state of this pull request, it was already merged" } };
+      return { status: 201, body: showOurs(Object.assign(pull, body)) };
+    },
   };
 }

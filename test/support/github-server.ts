@@ -98,8 +98,11 @@ function routes(request, server) {
     },
     "PATCH /pulls/*": (number) => {
       const pull = server.pulls[number - 1000];
-      if (pull.recreated && body.state === "open") {
-        const message = `state cannot be changed. The ${pull.head} branch was force-pushed or recreated.`;
+      if ((pull.recreated || pull.state === "merged") && body.state === "open") {
+        const why = pull.recreated
+          ? `${pull.head} branch was force-pushed or recreated`
+          : "pull request cannot be reopened";
+        const message = `state cannot be changed. The ${why}.`;
         const errors = [{ resource: "PullRequest", code: "custom", field: "state", message }];
         return { status: 422, body: { message: "Validation Failed", errors } };
       }

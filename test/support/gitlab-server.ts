@@ -108,7 +108,7 @@ function routes(request, server) {
       const pull = server.pulls[number - 1000];
       const { title = pull.title, description = pull.body, squash = pull.squash } = body;
       Object.assign(pull, { title, body: description, squash });
-      if (body.state_event === "reopen") pull.state = "open";
+      if (body.state_event === "reopen" && pull.state === "closed") pull.state = "open";
       return { body: showPull(pull, server) };
     },
   };

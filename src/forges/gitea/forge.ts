@@ -3,7 +3,7 @@ import { requiredText } from "../../http/fields.ts";
 import type { Connection } from "../../http/providers.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
-import { listedPull, openedPull } from "../github-forms.ts";
+import { listedPull, openedPull, reopening } from "../github-forms.ts";
 import { type PullRequest, type PullRequestApi, propose } from "../pull-requests.ts";
 import { remembered } from "../remembered.ts";
 import { remoteOf } from "../remote.ts";
@@ -71,7 +71,11 @@ function pullRequestApi(repository: RepositoryApi, base: string | null): PullReq
     tip: async (branch) => (await repository.get(`/branches/${encodeURIComponent(branch)}`, branchSchema)).commit.id,
     open: ({ draft, ...pull }) =>
       repository.create("/pulls", { ...pull, title: titled(pull.title, draft) }, openedPull),
-    update: ({ number, draft }, { title, body }) =>
-      repository.write("PATCH", `/pulls/${number}`, { title: titled(title, draft), body, state: "open" }),
+    update: (pull, { title, body }) =>
+      repository.write("PATCH", `/pulls/${pull.number}`, {
+        title: titled(title, pull.draft),
+        body,
+        ...reopening(pull),
+      }),
   };
 }

@@ -6,7 +6,7 @@ import type { Connection } from "../../http/providers.ts";
 import type { Token } from "../../http/token.ts";
 import type { Env } from "../../process/environment.ts";
 import type { Forge } from "../forge.ts";
-import { listedPull, openedPull } from "../github-forms.ts";
+import { listedPull, openedPull, reopening } from "../github-forms.ts";
 import { type PullRequestApi, propose } from "../pull-requests.ts";
 import { remoteOf, trustedCloneUrl } from "../remote.ts";
 import { RepositoryApi } from "../repository.ts";
@@ -58,7 +58,7 @@ function pullRequestApi(repository: RepositoryApi, repo: string): PullRequestApi
     },
     tip: async (branch) => (await repository.get(`/branches/${encodeURIComponent(branch)}`, branchSchema)).commit.sha,
     open: (pull) => repository.create("/pulls", { ...pull }, openedPull),
-    update: ({ number }, text) => repository.write("PATCH", `/pulls/${number}`, { ...text, state: "open" }),
+    update: (pull, text) => repository.write("PATCH", `/pulls/${pull.number}`, { ...text, ...reopening(pull) }),
     // Such as when its branch was recreated or force-pushed since it was closed, or its base was deleted.
     refusesReopening: (error) => hasStatus(error, 422),
   };
