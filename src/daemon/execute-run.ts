@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { ApiError } from "../http/errors.ts";
 import { type Host, workspaceConfigOf } from "../machine/host.ts";
 import { cleanUp } from "../machine/outside-run.ts";
 import { machinePorts } from "../machine/ports.ts";
@@ -156,10 +157,27 @@ function warnOfUnpublished(dispatch: Dispatch): void {
   dispatch.emit({ type: "warning", message: `${fact}; make the issue active again to have its steps finished` });
 }
 
-function failure(dispatch: Dispatch, error: unknown): Outcome {
+async function failure(dispatch: Dispatch, error: unknown): Promise<Outcome> {
   if (dispatch.canceled.aborted) return { status: "canceled", error: String(dispatch.canceled.reason) };
+  const outcome = outcomeOf(error);
   const resetAt = noteRateLimit(dispatch, error);
-  return { ...outcomeOf(error), outage: resetAt === undefined ? undefined : { resetAt } };
+  if (resetAt !== undefined) return { ...outcome, outage: { resetAt } };
+  const isOutage = outcome.status === "failed" && (await waitsForForge(dispatch));
+  return { ...outcome, outage: isOutage ? { resetAt: Date.now() + dispatch.context.workflow.pollMs } : undefined };
+}
+
+/**
+ * Whether finished work, or a round on it, is held up by a forge that is down. The forge is asked, since the failure
+ * itself may be git's, or peculiar to this work. Other runs are charged, or a whole backlog would be tried at every poll.
+ */
+async function waitsForForge(dispatch: Dispatch): Promise<boolean> {
+  const { forge, workflow } = dispatch.context;
+  const { progress, landing } = recordOf(dispatch);
+  if (!forge || !workflow.pullRequest || !(progress.finished || landing?.round)) return false;
+  return unlessAborted(forge.requests.changed(null), dispatch.canceled).then(
+    () => false,
+    (error: unknown) => error instanceof ApiError && error.retryable,
+  );
 }
 
 /** Where runs happen: on this machine, or on a cluster's. */

@@ -64,6 +64,26 @@ test("a push that the forge refuses fails, keeps the work, and is retried withou
   expect(where.trace("work")).toBe("\n");
 });
 
+test("a forge that goes down before the work is published uses no attempt, and one that refuses only this work does", async () => {
+  const where = await onGithub({ budget: { max_attempts: 2 } });
+  const { github } = where;
+  const answerWith503 = (isDown) => {
+    github.intercept = ({ method, path }) =>
+      where.trace("work") && isDown(method, path) ? { status: 503 } : undefined;
+  };
+  answerWith503((_, path) => !path.includes("/issues"));
+  for (const _ of [1, 2, 3]) expect(await runFirst(where)).toMatchObject({ code: 1, status: "failed" });
+  expect(await where.status("GH-1")).toMatchObject({ standing: "retrying", charged_attempts: 0 });
+
+  answerWith503((method, path) => method === "POST" && path.endsWith("/pulls"));
+  await runFirst(where);
+  expect(await where.status("GH-1")).toMatchObject({ standing: "retrying", charged_attempts: 1 });
+
+  answerWith503(() => false);
+  expect((await runFirst(where)).status).toBe("succeeded");
+  expect([github.pulls.length, where.trace("work")]).toEqual([1, "\n"]);
+});
+
 test("a base with unpushed commits is warned of before any work", async () => {
   const where = await onGithub({ workspace: { base: "HEAD" } });
   where.git("update-ref", "refs/remotes/origin/main", "HEAD");
